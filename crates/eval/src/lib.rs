@@ -1,0 +1,1 @@
+//! Checks, judges, datasets and replay for Hopscope.

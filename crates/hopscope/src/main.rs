@@ -1,0 +1,2 @@
+//! An observability server for multi-agent LLM systems.
+fn main() {}

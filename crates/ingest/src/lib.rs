@@ -1,0 +1,1 @@
+//! Turns OTLP from any agent framework into Hopscope's spans.

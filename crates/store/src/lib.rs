@@ -1,0 +1,149 @@
+//! Keeps Hopscope's runs. It knows nothing of how they are analysed.
+//!
+//! A [`Backend`] holds one [`Store`] per project. [`Part`]s are the facts; a [`RunRecord`] is derived
+//! from them and can be written again at any time. No method needs a transaction across tables,
+//! because ClickHouse has none. Every method blocks.
+
+mod types;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use hopscope_model::stats::{Dimension, MapEdge, StatsRow};
+use hopscope_model::{
+    Clue, ClueKey, Filter, Nanos, Part, ProjectName, RunRecord, RunState, RunSummary, StatsQuery, Text, TraceId,
+};
+
+pub use types::*;
+
+/// A database with any number of projects.
+pub trait Backend: Send + Sync {
+    fn projects(&self) -> Result<Vec<ProjectName>>;
+
+    /// Creates the project if it is new.
+    fn project(&self, name: &ProjectName) -> Result<Arc<dyn Store>>;
+
+    /// Whether other servers may be writing to it too.
+    fn is_shared(&self) -> bool;
+
+    /// Takes or renews the right to do the background work for `term`. Always true if not shared.
+    fn lease(&self, holder: &str, term: Nanos) -> Result<bool>;
+}
+
+/// One project's data.
+pub trait Store: Parts + Runs + Queries + TextIndex + Documents + Upkeep + Send + Sync {}
+
+impl<T: Parts + Runs + Queries + TextIndex + Documents + Upkeep + Send + Sync> Store for T {}
+
+/// What arrived. This is also the journal.
+pub trait Parts {
+    /// On disk when it returns. A part that is there already, or whose run was erased, is ignored.
+    fn append(&self, parts: &[Part]) -> Result<()>;
+
+    /// The parts of each run, oldest first, without bodies. An unknown run has none.
+    fn parts(&self, runs: &[TraceId]) -> Result<Vec<Vec<Part>>>;
+
+    /// The `bodies` of the parts with these digests. Thinned and unknown parts are left out.
+    fn bodies(&self, run: TraceId, digests: &[u64]) -> Result<Vec<(u64, Vec<u8>)>>;
+
+    /// Puts `new` in place of the parts with the digests `old`. A reader may see both, but never neither.
+    /// It is not reported by [`Parts::changes`].
+    fn replace_parts(&self, run: TraceId, old: &[u64], new: &[Part]) -> Result<()>;
+
+    /// Runs that got a part after `cursor`, from up to `limit` parts. It may repeat one, but misses none.
+    fn changes(&self, cursor: ChangeCursor, limit: usize) -> Result<Changes>;
+}
+
+/// What analysis made of it.
+pub trait Runs {
+    /// Replaces each run's record, clues and share of the statistics, unless the run was erased.
+    /// A crash may lose the latest calls, but only together with every later write.
+    fn put_runs(&self, records: &[RunRecord]) -> Result<()>;
+
+    fn run_states(&self, runs: &[TraceId]) -> Result<Vec<Option<StoredState>>>;
+
+    /// The runs whose records say that they have not settled.
+    fn unsettled(&self) -> Result<Vec<TraceId>>;
+
+    /// Up to `limit` runs whose [`RunState::analyser`] is not `analyser`, newest first.
+    fn outdated(&self, analyser: u64, limit: usize) -> Result<Vec<TraceId>>;
+
+    /// Every run's clues that have one of these keys.
+    fn clues(&self, keys: &[ClueKey]) -> Result<Vec<Clue>>;
+}
+
+/// Reads over many runs. A phrase in a filter gives candidates, which the caller must verify: the
+/// runs whose index has all its words, and those not indexed yet. A negated phrase excludes nothing.
+pub trait Queries {
+    /// Ties are broken by trace id, and unknown values come last.
+    fn list(&self, query: &ListQuery) -> Result<RunPage>;
+
+    /// One row per group and step that has anything in it. Spend falls at the time of its call, and
+    /// all else at the start of its run.
+    fn stats(&self, query: &StatsQuery) -> Result<Vec<StatsRow>>;
+
+    fn workflow_map(&self, filter: &Filter) -> Result<Vec<MapEdge>>;
+
+    fn symptoms(&self, filter: &Filter) -> Result<Vec<SymptomTotals>>;
+
+    /// Conversations with a matching run, the most recently active first.
+    fn threads(&self, filter: &Filter, offset: usize, limit: usize) -> Result<Vec<ThreadSummary>>;
+
+    /// Values of a dimension that begin with `prefix`, for suggestions.
+    fn values(&self, dimension: &Dimension, prefix: &str, limit: usize) -> Result<Vec<Text>>;
+
+    fn attribute_keys(&self, limit: usize) -> Result<Vec<Text>>;
+
+    /// A user's own query. It can only read, and only this project's documented views.
+    fn sql(&self, query: &str, limits: SqlLimits) -> Result<Table>;
+}
+
+/// The words of runs' bodies. Writing it never holds up [`Parts::append`].
+pub trait TextIndex {
+    /// Up to `limit` settled runs that have had spans since they were last indexed, oldest first.
+    fn unindexed(&self, limit: usize) -> Result<Vec<RunVersion>>;
+
+    /// Replaces each run's entry with the words of its text.
+    fn index_text(&self, runs: &[(RunVersion, String)]) -> Result<()>;
+}
+
+/// Small records that features keep for themselves: alerts, datasets, keys, baselines.
+pub trait Documents {
+    /// On disk when it returns. Each replaces the one with its key, unless its run was erased.
+    fn put_documents(&self, collection: &str, documents: &[Document]) -> Result<()>;
+
+    fn document(&self, collection: &str, key: &str) -> Result<Option<Document>>;
+
+    /// In the order of their keys' bytes, or its reverse.
+    fn documents(&self, collection: &str, range: &KeyRange) -> Result<Vec<Document>>;
+
+    fn delete_documents(&self, collection: &str, keys: &[String]) -> Result<()>;
+}
+
+/// Removing data, and looking after the files.
+pub trait Upkeep {
+    /// Takes the runs, and the documents that belong to them, out of every read before returning.
+    /// Gives how many there were.
+    fn remove(&self, runs: &[TraceId], how: Removal) -> Result<u64>;
+
+    /// Removes the runs' bodies and their words, and nothing else.
+    fn thin(&self, runs: &[TraceId]) -> Result<()>;
+
+    /// The bytes of bodies and of metadata that each run holds.
+    fn run_sizes(&self, runs: &[TraceId]) -> Result<Vec<RunSize>>;
+
+    /// Gets removed bytes out of the files and gives the space back. Does nothing if there are none.
+    fn reclaim(&self) -> Result<()>;
+
+    fn disk_bytes(&self) -> Result<u64>;
+
+    /// Writes a consistent copy of the project into a data folder, while the server goes on.
+    fn backup(&self, folder: &Path) -> Result<()>;
+}
+
+/// A run's [`RunState`], with what its last record said.
+#[derive(Clone, Debug, PartialEq)]
+pub struct StoredState {
+    pub state: RunState,
+    pub summary: RunSummary,
+}
