@@ -1,5 +1,8 @@
 //! Questions about many runs, and their answers.
 
+use std::fmt;
+use std::str::FromStr;
+
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -24,6 +27,42 @@ pub enum Dimension {
     User,
     Thread,
     Attribute(Text),
+}
+
+const DIMENSIONS: [(&str, Dimension); 8] = [
+    ("workflow", Dimension::Workflow),
+    ("agent", Dimension::Agent),
+    ("model", Dimension::Model),
+    ("tool", Dimension::Tool),
+    ("status", Dimension::Status),
+    ("finding", Dimension::Finding),
+    ("user", Dimension::User),
+    ("thread", Dimension::Thread),
+];
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0:?} is not one of workflow, agent, model, tool, status, finding, user, thread or attr.KEY")]
+pub struct DimensionError(Text);
+
+impl FromStr for Dimension {
+    type Err = DimensionError;
+
+    fn from_str(text: &str) -> Result<Self, DimensionError> {
+        if let Some(key) = text.strip_prefix("attr.").filter(|key| !key.is_empty()) {
+            return Ok(Self::Attribute(key.into()));
+        }
+        let named = DIMENSIONS.into_iter().find(|(name, _)| *name == text);
+        named.map(|(_, dimension)| dimension).ok_or_else(|| DimensionError(Text::shortened(text, 80)))
+    }
+}
+
+impl fmt::Display for Dimension {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Attribute(key) => f.pad(&format!("attr.{key}")),
+            _ => f.pad(DIMENSIONS.iter().find(|(_, dimension)| dimension == self).map_or("", |(name, _)| name)),
+        }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -70,4 +109,17 @@ pub struct MapEdge {
     pub mean_gap_ms: Option<Nanos>,
     /// What the receivers spent, shared between the hops that led to each.
     pub cost_usd: Option<crate::Money>,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn dimensions_print_as_they_are_written() {
+        for name in DIMENSIONS.map(|(name, _)| name).into_iter().chain(["attr.app.customer"]) {
+            assert_eq!(name.parse::<Dimension>().unwrap().to_string(), name);
+        }
+        assert!("attr.".parse::<Dimension>().is_err());
+    }
 }
