@@ -4,7 +4,16 @@
 //! from them and can be written again at any time. No method needs a transaction across tables,
 //! because ClickHouse has none. Every method blocks.
 
+mod codec;
+mod facts;
+mod paging;
+mod rollup;
+mod sqlite;
+mod suggest;
+mod tags;
 mod types;
+mod views;
+mod words;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -14,6 +23,7 @@ use hopscope_model::{
     Clue, ClueKey, Filter, Nanos, Part, ProjectName, RunRecord, RunState, RunSummary, StatsQuery, Text, TraceId,
 };
 
+pub use sqlite::open_embedded;
 pub use types::*;
 
 /// A database with any number of projects.
@@ -86,10 +96,11 @@ pub trait Queries {
 
     fn symptoms(&self, filter: &Filter) -> Result<Vec<SymptomTotals>>;
 
-    /// Conversations with a matching run, the most recently active first.
+    /// Conversations with a matching run, by their newest match. Totals cover the whole conversation.
     fn threads(&self, filter: &Filter, offset: usize, limit: usize) -> Result<Vec<ThreadSummary>>;
 
-    /// Values of a dimension that begin with `prefix`, for suggestions.
+    /// Values of a dimension that begin with `prefix`, for suggestions. Users, threads and
+    /// attributes come from recent runs only.
     fn values(&self, dimension: &Dimension, prefix: &str, limit: usize) -> Result<Vec<Text>>;
 
     fn attribute_keys(&self, limit: usize) -> Result<Vec<Text>>;
@@ -118,6 +129,9 @@ pub trait Documents {
     fn documents(&self, collection: &str, range: &KeyRange) -> Result<Vec<Document>>;
 
     fn delete_documents(&self, collection: &str, keys: &[String]) -> Result<()>;
+
+    /// The names of the collections that have a document, in order.
+    fn collections(&self) -> Result<Vec<String>>;
 }
 
 /// Removing data, and looking after the files.
@@ -125,6 +139,9 @@ pub trait Upkeep {
     /// Takes the runs, and the documents that belong to them, out of every read before returning.
     /// Gives how many there were.
     fn remove(&self, runs: &[TraceId], how: Removal) -> Result<u64>;
+
+    /// Up to `limit` ids of erased runs, in order, starting after `after`.
+    fn erased(&self, after: Option<TraceId>, limit: usize) -> Result<Vec<TraceId>>;
 
     /// Removes the runs' bodies and their words, and nothing else.
     fn thin(&self, runs: &[TraceId]) -> Result<()>;

@@ -1,0 +1,89 @@
+//! What arrived.
+
+use foldhash::HashSet;
+use hopscope_model::{Origin, Part, Timestamp, TraceId};
+use rusqlite::{Connection, Row, params};
+
+use super::Project;
+use super::connection::{Durability, blob, each_row, execute, rows, trace_id};
+use super::upkeep::is_erased;
+use crate::paging::signed;
+use crate::{ChangeCursor, Changes, Parts, Result, StoreError};
+
+impl Parts for Project {
+    fn append(&self, parts: &[Part]) -> Result<()> {
+        self.writer.write(Durability::Synced, |db| parts.iter().try_for_each(|part| insert(db, part, true)))
+    }
+
+    fn parts(&self, runs: &[TraceId]) -> Result<Vec<Vec<Part>>> {
+        const SQL: &str = "SELECT digest, received, origin, metadata, id FROM parts WHERE trace_id = ?";
+        let of_run = |db: &Connection, run: TraceId| {
+            let mut parts = rows(db, SQL, [run.to_bytes()], |row| Ok((row.get::<_, i64>(4)?, read(run, row)?)))?;
+            parts.sort_unstable_by_key(|(id, part)| (part.received, *id));
+            Ok(parts.into_iter().map(|(_, part)| part).collect())
+        };
+        self.readers.read(|db| runs.iter().map(|run| of_run(db, *run)).collect())
+    }
+
+    fn bodies(&self, run: TraceId, digests: &[u64]) -> Result<Vec<(u64, Vec<u8>)>> {
+        const SQL: &str = "SELECT data FROM parts JOIN bodies ON part = id WHERE trace_id = ? AND digest = ?";
+        self.readers.read(|db| {
+            let mut found = Vec::new();
+            for &digest in digests {
+                found.extend(rows(db, SQL, (run.to_bytes(), digest.cast_signed()), |row| Ok((digest, row.get(0)?)))?);
+            }
+            Ok(found)
+        })
+    }
+
+    fn replace_parts(&self, run: TraceId, old: &[u64], new: &[Part]) -> Result<()> {
+        const DELETE: &str = "DELETE FROM parts WHERE trace_id = ? AND digest = ? RETURNING id";
+        self.writer.write(Durability::Deferred, |db| {
+            let mut still_there = old.is_empty();
+            for digest in old {
+                for id in rows(db, DELETE, (run.to_bytes(), digest.cast_signed()), |row| Ok(row.get::<_, i64>(0)?))? {
+                    execute(db, "DELETE FROM bodies WHERE part = ?", [id])?;
+                    still_there = true;
+                }
+            }
+            // A run that expired meanwhile stays gone.
+            new.iter().filter(|_| still_there).try_for_each(|part| insert(db, part, false))
+        })
+    }
+
+    fn changes(&self, mut cursor: ChangeCursor, limit: usize) -> Result<Changes> {
+        const SQL: &str = "SELECT id, trace_id FROM parts WHERE id > ? AND is_change ORDER BY id LIMIT ?";
+        let (mut runs, mut seen, mut count) = (Vec::new(), HashSet::default(), 0);
+        self.readers.read(|db| {
+            each_row(db, SQL, (cursor.0, signed(limit)), |row| {
+                (cursor, count) = (ChangeCursor(row.get(0)?), count + 1);
+                runs.extend(Some(trace_id(row, 1)?).filter(|run| seen.insert(*run)));
+                Ok(())
+            })
+        })?;
+        Ok(Changes { runs, cursor, more: count == limit })
+    }
+}
+
+fn insert(db: &Connection, part: &Part, is_change: bool) -> Result<()> {
+    const SQL: &str = "INSERT OR IGNORE INTO parts VALUES (NULL, ?, ?, ?, ?, ?, ?)";
+    let (id, digest) = (part.trace_id.to_bytes(), part.digest.cast_signed());
+    let values = params![id, digest, part.received.0, part.origin as u8, is_change, part.metadata];
+    if !is_erased(db, part.trace_id)? && execute(db, SQL, values)? == 1 && !part.bodies.is_empty() {
+        execute(db, "INSERT OR FAIL INTO bodies VALUES (?, ?)", (db.last_insert_rowid(), &part.bodies))?;
+    }
+    Ok(())
+}
+
+fn read(trace_id: TraceId, row: &Row<'_>) -> Result<Part> {
+    let code: u8 = row.get(2)?;
+    let origin = [Origin::Live, Origin::Import, Origin::Annotation].into_iter().find(|origin| *origin as u8 == code);
+    Ok(Part {
+        trace_id,
+        digest: row.get::<_, i64>(0)?.cast_unsigned(),
+        received: Timestamp(row.get(1)?),
+        origin: origin.ok_or_else(|| StoreError::Damaged(format!("a part of run {trace_id} has origin {code}")))?,
+        metadata: blob(row, 3)?.to_vec(),
+        bodies: Vec::new(),
+    })
+}

@@ -1,0 +1,243 @@
+//! Runs' records. Putting one again writes only what differs from the last version.
+
+use std::collections::BTreeSet;
+
+use hopscope_model::filter::mean_score;
+use hopscope_model::{Clue, ClueKey, Run, RunRecord, Timestamp, TraceId};
+use rusqlite::{Connection, Row, params};
+
+use super::connection::{Durability, blob, each_row, execute, rows, trace_id};
+use super::upkeep::is_erased;
+use super::{Project, rollups};
+use crate::codec::{decode, encode, readable};
+use crate::facts::{Facts, PackedClues};
+use crate::paging::signed;
+use crate::rollup::Bucket;
+use crate::tags::Tag;
+use crate::{Result, Runs, StoredState};
+
+/// Labels a run in each bucket, other than that of its start, in which it made a call.
+pub(super) const SPILL: Tag = Tag(0);
+/// An append waits for at most this many runs to be written.
+const RUNS_PER_COMMIT: usize = 256;
+
+impl Runs for Project {
+    fn put_runs(&self, records: &[RunRecord]) -> Result<()> {
+        for records in records.chunks(RUNS_PER_COMMIT) {
+            let versions = records.iter().map(Version::of).collect::<Result<Vec<_>>>()?;
+            self.writer.write(Durability::Deferred, |db| {
+                records.iter().zip(&versions).try_for_each(|(record, version)| put(db, record, version))?;
+                rollups::fold_if_due(db)
+            })?;
+        }
+        Ok(())
+    }
+
+    fn run_states(&self, runs: &[TraceId]) -> Result<Vec<Option<StoredState>>> {
+        const SQL: &str = "SELECT state, summary FROM runs WHERE trace_id = ?";
+        let read = |row: &Row<'_>| Ok(StoredState { state: decode(blob(row, 0)?)?, summary: decode(blob(row, 1)?)? });
+        self.readers.read(|db| runs.iter().map(|run| Ok(rows(db, SQL, [run.to_bytes()], read)?.pop())).collect())
+    }
+
+    fn unsettled(&self) -> Result<Vec<TraceId>> {
+        const SQL: &str = "SELECT trace_id FROM runs INDEXED BY runs_unsettled WHERE NOT settled";
+        self.readers.read(|db| rows(db, SQL, [], |row| trace_id(row, 0)))
+    }
+
+    fn outdated(&self, analyser: u64, limit: usize) -> Result<Vec<TraceId>> {
+        const ANALYSERS: &str = "WITH RECURSIVE known (analyser) AS (
+            SELECT min(analyser) FROM runs
+            UNION ALL SELECT (SELECT min(analyser) FROM runs WHERE analyser > known.analyser) FROM known
+            WHERE analyser IS NOT NULL
+        ) SELECT analyser FROM known WHERE analyser <> ?";
+        const NEWEST: &str = "SELECT start, trace_id FROM runs WHERE analyser = ? ORDER BY start DESC LIMIT ?";
+        self.readers.read(|db| {
+            let mut runs = Vec::<(i64, TraceId)>::new();
+            for other in rows(db, ANALYSERS, [analyser.cast_signed()], |row| Ok(row.get::<_, i64>(0)?))? {
+                runs.extend(rows(db, NEWEST, (other, signed(limit)), |row| Ok((row.get(0)?, trace_id(row, 1)?)))?);
+            }
+            runs.sort_unstable();
+            Ok(runs.into_iter().rev().take(limit).map(|(_, run)| run).collect())
+        })
+    }
+
+    fn clues(&self, keys: &[ClueKey]) -> Result<Vec<Clue>> {
+        const HOLDERS: &str = "SELECT run FROM clues WHERE period = ? AND hash = ?";
+        const CLUES: &str = "SELECT trace_id, clues FROM runs JOIN details ON run = id WHERE id = ?";
+        let keys: BTreeSet<_> = keys.iter().collect();
+        self.readers.read(|db| {
+            let (mut holders, mut found) = (BTreeSet::<i64>::new(), Vec::new());
+            let mut statement = db.prepare_cached(HOLDERS)?;
+            for key in &keys {
+                for run in statement.query_map((key.period, key.hash.cast_signed()), |row| row.get(0))? {
+                    holders.insert(run?);
+                }
+            }
+            for run in holders {
+                each_row(db, CLUES, [run], |row| {
+                    let clues: PackedClues = decode(blob(row, 1)?)?;
+                    found.extend(clues.unpack(trace_id(row, 0)?).filter(|clue| keys.contains(&clue.key)));
+                    Ok(())
+                })?;
+            }
+            Ok(found)
+        })
+    }
+}
+
+/// A run as it is stored, less the columns that are simply overwritten.
+#[derive(Default)]
+struct Version {
+    class: u8,
+    start: i64,
+    analyser: i64,
+    tags: Vec<u8>,
+    spills: Vec<u8>,
+    summary: Vec<u8>,
+    clues: Vec<u8>,
+    facts: Vec<u8>,
+}
+
+impl Version {
+    fn of(record: &RunRecord) -> Result<Self> {
+        let (summary, facts) = (&record.run.summary, Facts::of(record));
+        let buckets = facts.calls().map(|(span, _)| Bucket::of(summary.start_time + span.start));
+        let spills: BTreeSet<_> = buckets.filter(|bucket| *bucket != Bucket::of(summary.start_time)).collect();
+        Ok(Self {
+            class: summary.class as u8,
+            start: summary.start_time.0,
+            analyser: record.state.analyser.cast_signed(),
+            tags: Tag::all(record).into_iter().flat_map(|tag| tag.0.to_le_bytes()).collect(),
+            spills: spills.into_iter().flat_map(|bucket| bucket.times().start().0.to_le_bytes()).collect(),
+            summary: encode(summary)?,
+            clues: encode(&PackedClues::of(&record.clues))?,
+            facts: encode(&facts)?,
+        })
+    }
+
+    /// With the run's row id. A value of the wrong type reads as empty, so that it can be replaced.
+    fn stored(db: &Connection, run: TraceId) -> Result<Option<(i64, Self)>> {
+        const SQL: &str = "SELECT id, class, start, analyser, tags, spills, summary, clues, facts
+            FROM runs LEFT JOIN details ON run = id WHERE trace_id = ?";
+        let read = |row: &Row<'_>| {
+            let [tags, spills, summary, clues, facts] =
+                [4, 5, 6, 7, 8].map(|column| row.get(column).unwrap_or_default());
+            let [start, analyser] = [2, 3].map(|column| row.get(column).unwrap_or_default());
+            let class = row.get(1).unwrap_or(u8::MAX);
+            Ok((row.get(0)?, Self { class, start, analyser, tags, spills, summary, clues, facts }))
+        };
+        Ok(rows(db, SQL, [run.to_bytes()], read)?.pop())
+    }
+
+    /// Its rows in `labels`, without the run.
+    fn labels(&self) -> Vec<(i64, i64)> {
+        let numbers = |bytes: &'_ [u8]| bytes.as_chunks().0.iter().map(|n| i64::from_le_bytes(*n)).collect::<Vec<_>>();
+        let tags = numbers(&self.tags).into_iter().filter(|tag| Tag(*tag).is_selective()).map(|tag| (tag, self.start));
+        tags.chain(numbers(&self.spills).into_iter().map(|time| (SPILL.0, time))).collect()
+    }
+
+    /// Its rows in `clues`, without the run.
+    fn clue_keys(&self) -> Result<Vec<(i64, i64)>> {
+        let clues = if self.clues.is_empty() { None } else { readable(decode::<PackedClues>(&self.clues))? };
+        Ok(clues.unwrap_or_default().keys().map(|key| (key.period, key.hash.cast_signed())).collect())
+    }
+}
+
+fn put(db: &Connection, record: &RunRecord, new: &Version) -> Result<()> {
+    const INSERT: &str =
+        "INSERT OR FAIL INTO runs (settled, received, duration, cost, tokens, spans, errors, hops, score,
+        tags, spills, scores, state, summary, trace_id, class, start, analyser)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    const UPDATE: &str =
+        "UPDATE OR FAIL runs SET settled = ?, received = ?, duration = ?, cost = ?, tokens = ?, spans = ?,
+        errors = ?, hops = ?, score = ?, tags = ?, spills = ?, scores = ?, state = ?, summary = ? WHERE id = ?";
+    // Apart, because setting a column rewrites its indexes even if its value is the same.
+    const MOVE: &str = "UPDATE OR FAIL runs SET class = ?, start = ?, analyser = ? WHERE id = ?";
+
+    let (summary, Timestamp(received)) = (&record.run.summary, record.state.received);
+    let columns = params![
+        summary.settled,
+        received,
+        summary.duration_ms.0,
+        summary.cost_usd.map(|cost| cost.0),
+        summary.total_tokens.map(signed),
+        signed(summary.span_count),
+        signed(summary.error_count),
+        signed(summary.hop_count),
+        summary.score,
+        new.tags,
+        new.spills,
+        mean_scores(&record.run)?,
+        encode(&record.state)?,
+        new.summary,
+    ];
+    let (id, old) = match Version::stored(db, summary.trace_id)? {
+        Some((id, old)) => {
+            execute(db, UPDATE, &*[columns, params![id]].concat())?;
+            if (old.class, old.start, old.analyser) != (new.class, new.start, new.analyser) {
+                execute(db, MOVE, (new.class, new.start, new.analyser, id))?;
+            }
+            (id, old)
+        }
+        None if is_erased(db, summary.trace_id)? => return Ok(()),
+        None => {
+            let more = params![summary.trace_id.to_bytes(), new.class, new.start, new.analyser];
+            execute(db, INSERT, &*[columns, more].concat())?;
+            (db.last_insert_rowid(), Version::default())
+        }
+    };
+    if (&old.clues, &old.facts) != (&new.clues, &new.facts) {
+        execute(db, "INSERT OR REPLACE INTO details VALUES (?, ?, ?)", (id, &new.clues, &new.facts))?;
+    }
+    reindex(db, id, &old, new)
+}
+
+/// Deletes a run's record, and gives the row id that it had.
+pub(super) fn delete(db: &Connection, run: TraceId) -> Result<Option<i64>> {
+    let Some((id, old)) = Version::stored(db, run)? else { return Ok(None) };
+    reindex(db, id, &old, &Version::default())?;
+    execute(db, "DELETE FROM details WHERE run = ?", [id])?;
+    execute(db, "DELETE FROM runs WHERE id = ?", [id])?;
+    Ok(Some(id))
+}
+
+fn reindex(db: &Connection, run: i64, old: &Version, new: &Version) -> Result<()> {
+    const LABELS: [&str; 2] =
+        ["DELETE FROM labels WHERE tag = ? AND time = ? AND run = ?", "INSERT OR IGNORE INTO labels VALUES (?, ?, ?)"];
+    const CLUES: [&str; 2] =
+        ["DELETE FROM clues WHERE period = ? AND hash = ? AND run = ?", "INSERT OR IGNORE INTO clues VALUES (?, ?, ?)"];
+    if (old.start, &old.tags, &old.spills) != (new.start, &new.tags, &new.spills) {
+        write_difference(db, LABELS, run, [old.labels(), new.labels()])?;
+    }
+    if old.clues != new.clues {
+        write_difference(db, CLUES, run, [old.clue_keys()?, new.clue_keys()?])?;
+    }
+    if (&old.summary, &old.facts) != (&new.summary, &new.facts) {
+        rollups::note_change(db, run, &old.summary, &old.facts)?;
+    }
+    Ok(())
+}
+
+fn write_difference(
+    db: &Connection,
+    [delete, insert]: [&str; 2],
+    run: i64,
+    mut keys: [Vec<(i64, i64)>; 2],
+) -> Result<()> {
+    keys.iter_mut().for_each(|keys| keys.sort_unstable());
+    let [old, new] = &keys;
+    for (sql, these, others) in [(delete, old, new), (insert, new, old)] {
+        let mut only_here = these.iter().filter(|key| others.binary_search(key).is_err()).peekable();
+        if only_here.peek().is_some() {
+            let mut statement = db.prepare_cached(sql)?;
+            only_here.try_for_each(|(first, second)| statement.execute((first, second, run)).map(drop))?;
+        }
+    }
+    Ok(())
+}
+
+fn mean_scores(run: &Run) -> Result<Option<Vec<u8>>> {
+    let names: BTreeSet<_> = run.scores.iter().map(|score| &score.name).collect();
+    let means: Vec<_> = names.into_iter().filter_map(|name| Some((name, mean_score(run, name)?))).collect();
+    (!means.is_empty()).then(|| encode(&means)).transpose()
+}

@@ -1,0 +1,98 @@
+//! What is put in comes out.
+
+use std::cmp::Reverse;
+
+use fastrand::Rng;
+use hopscope_model::{Part, ProjectName};
+use hopscope_store::{Backend, ChangeCursor, Document, KeyRange};
+
+use super::store;
+use crate::samples::{good_record, id, listed, part, record, sorted};
+
+pub fn projects_are_apart(backend: &dyn Backend) {
+    let name: ProjectName = "other".parse().unwrap();
+    let (first, other) = (store(backend), backend.project(&name).unwrap());
+    first.append(&[part(1, 1, "a")]).unwrap();
+    first.put_runs(&[good_record(1)]).unwrap();
+    assert_eq!(backend.projects().unwrap(), [ProjectName::default(), name]);
+    assert_eq!((listed(&*first, ""), listed(&*other, "")), (vec![id(1)], vec![]));
+    assert_eq!(other.parts(&[id(1)]).unwrap(), [[]]);
+}
+
+pub fn parts_are_kept_once_and_in_order(backend: &dyn Backend) {
+    let store = store(backend);
+    let bare = |digest| Part { bodies: Vec::new(), ..part(1, digest, "") };
+    store.append(&[part(1, 7, "seven"), part(1, 3, ""), part(1, 7, "seven")]).unwrap();
+    store.append(&[part(1, 7, "seven"), part(1, 9, "nine")]).unwrap();
+    assert_eq!(store.parts(&[id(2), id(1)]).unwrap(), [vec![], vec![bare(3), bare(7), bare(9)]]);
+    assert_eq!(store.bodies(id(1), &[3, 7, 8]).unwrap(), [(7, b"seven".to_vec())]);
+
+    store.replace_parts(id(1), &[3, 7], &[part(1, 5, "both")]).unwrap();
+    assert_eq!(store.parts(&[id(1)]).unwrap(), [[bare(5), bare(9)]]);
+    assert_eq!(store.bodies(id(1), &[5, 7]).unwrap(), [(5, b"both".to_vec())]);
+}
+
+pub fn changes_miss_no_run(backend: &dyn Backend) {
+    let store = store(backend);
+    let mut cursor = ChangeCursor::default();
+    let mut drain = || {
+        let mut runs = std::collections::BTreeSet::new();
+        loop {
+            let changes = store.changes(cursor, 3).unwrap();
+            cursor = changes.cursor;
+            runs.extend(changes.runs);
+            if !changes.more {
+                return runs;
+            }
+        }
+    };
+    store.append(&Vec::from_iter((1..=10).map(|digest| part(digest % 5, digest, "")))).unwrap();
+    assert_eq!(drain(), (0..5).map(id).collect());
+    store.replace_parts(id(0), &[5, 10], &[]).unwrap();
+    store.append(&[part(7, 1, "")]).unwrap();
+    assert!(drain().contains(&id(7)));
+}
+
+pub fn records_replace_their_last_version(backend: &dyn Backend) {
+    let (store, rng) = (store(backend), &mut Rng::with_seed(1));
+    for _ in 0..3 {
+        let mut records: Vec<_> = (1..40).map(|number| record(number, rng)).collect();
+        store.put_runs(&records).unwrap();
+
+        let states = store.run_states(&[id(1), id(99)]).unwrap();
+        let first = states[0].as_ref().unwrap();
+        assert_eq!((&first.state, &first.summary, &states[1]), (&records[0].state, &records[0].run.summary, &None));
+        let open = records.iter().map(|record| &record.run.summary).filter(|run| !run.settled);
+        assert_eq!(sorted(store.unsettled().unwrap()), sorted(open.map(|run| run.trace_id)));
+
+        let clues = || records.iter().flat_map(|record| record.clues.clone());
+        let keys: Vec<_> = clues().map(|clue| clue.key).step_by(3).collect();
+        assert_eq!(sorted(store.clues(&keys).unwrap()), sorted(clues().filter(|clue| keys.contains(&clue.key))));
+
+        records.retain(|record| record.state.analyser != 2);
+        records.sort_by_key(|record| Reverse(record.run.summary.start_time));
+        let found = store.run_states(&store.outdated(2, 5).unwrap()).unwrap().into_iter().flatten();
+        let found: Vec<_> = found.map(|run| (run.state.analyser == 2, run.summary.start_time)).collect();
+        assert_eq!(found, Vec::from_iter(records[..5].iter().map(|record| (false, record.run.summary.start_time))));
+    }
+}
+
+pub fn documents_are_read_by_range(backend: &dyn Backend) {
+    let store = store(backend);
+    let document = |key: &str, json: &str| Document { key: key.into(), run: Some(id(1)), json: json.into() };
+    store.put_documents("alerts", &["a", "b/1", "b/2", "b/é", "b%", "c"].map(|key| document(key, "1"))).unwrap();
+    store.put_documents("alerts", &[document("a", "2")]).unwrap();
+    store.put_documents("keys", &[document("b/3", "3")]).unwrap();
+    store.delete_documents("alerts", &["c".into()]).unwrap();
+    assert_eq!(store.document("alerts", "a").unwrap(), Some(document("a", "2")));
+    assert_eq!(store.document("alerts", "c").unwrap(), None);
+    assert_eq!(store.collections().unwrap(), ["alerts", "keys"]);
+
+    let keys = |prefix: &str, after: Option<&str>, descending, limit| {
+        let range = KeyRange { prefix: prefix.into(), after: after.map(String::from), descending, limit };
+        Vec::from_iter(store.documents("alerts", &range).unwrap().into_iter().map(|document| document.key))
+    };
+    assert_eq!(keys("b/", None, false, None), ["b/1", "b/2", "b/é"]);
+    assert_eq!(keys("b/", Some("b/1"), false, Some(1)), ["b/2"]);
+    assert_eq!(keys("", Some("b/2"), true, None), ["b/1", "b%", "a"]);
+}

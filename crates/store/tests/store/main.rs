@@ -1,0 +1,6 @@
+//! The conformance suite on every backend, and what is particular to each.
+
+#[macro_use]
+mod conformance;
+mod embedded;
+mod samples;
