@@ -2,13 +2,13 @@
 
 use foldhash::{HashMap, HashMapExt};
 use hopscope_model::{
-    Clue, ClueKey, Evidence, Finding, HopKind, HopOutcome, Money, Nanos, Relation, RunRecord, Score, SpanId, SpanKind,
-    SpanView, Spend, Symptom, Text, Timestamp, TraceId, Usage,
+    Finding, HopKind, HopOutcome, Money, Nanos, RunRecord, Score, SpanId, SpanKind, SpanView, Spend, Symptom, Text,
+    TraceId, Usage,
 };
 use serde::{Deserialize, Serialize};
 
 /// Times count from the run's start.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Facts {
     names: Vec<Text>,
     pub spans: Vec<SpanFact>,
@@ -141,6 +141,11 @@ impl Facts {
         self.spans.get(place.0.checked_sub(1)? as usize)
     }
 
+    /// How far from the run's start its furthest call is.
+    pub fn reach(&self) -> Nanos {
+        self.calls().map(|(span, _)| Nanos(span.start.0.saturating_abs())).max().unwrap_or_default()
+    }
+
     /// The spans that stand for a billed call.
     pub fn calls(&self) -> impl Iterator<Item = (&SpanFact, &CallFact)> {
         self.spans.iter().filter_map(|span| Some((span, span.counted_call()?)))
@@ -198,71 +203,6 @@ impl<'a> Names<'a> {
         *self.places.entry(name).or_insert_with(|| {
             self.list.push(name.clone());
             Name(self.list.len() as u32)
-        })
-    }
-}
-
-/// A run's clues, without what they have in common. Numbers count from the clue before.
-#[derive(Debug, Default, Serialize, Deserialize)]
-pub(crate) struct PackedClues {
-    agents: Vec<Text>,
-    clues: Vec<PackedClue>,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-struct PackedClue {
-    period: i64,
-    hash: [u8; 8],
-    span_id: SpanId,
-    evidence: Evidence,
-    side: Relation,
-    start: i64,
-    length: i64,
-    agent: Name,
-    detail: u64,
-}
-
-impl PackedClues {
-    pub fn of(clues: &[Clue]) -> Self {
-        let mut names = Names { places: HashMap::new(), list: Vec::new() };
-        let (mut period, mut start) = (0, 0);
-        let packed = clues.iter().map(|clue| PackedClue {
-            period: clue.key.period.wrapping_sub(std::mem::replace(&mut period, clue.key.period)),
-            hash: clue.key.hash.to_le_bytes(),
-            span_id: clue.span_id,
-            evidence: clue.evidence,
-            side: clue.side,
-            start: clue.start.0.wrapping_sub(std::mem::replace(&mut start, clue.start.0)),
-            length: clue.end.0.wrapping_sub(clue.start.0),
-            agent: names.add(clue.agent.as_ref()),
-            detail: clue.detail,
-        });
-        Self { clues: packed.collect(), agents: names.list }
-    }
-
-    pub fn keys(&self) -> impl Iterator<Item = ClueKey> {
-        let mut period = 0_i64;
-        self.clues.iter().map(move |clue| {
-            period = period.wrapping_add(clue.period);
-            ClueKey { period, hash: u64::from_le_bytes(clue.hash) }
-        })
-    }
-
-    pub fn unpack(&self, trace_id: TraceId) -> impl Iterator<Item = Clue> {
-        let mut start = 0_i64;
-        self.clues.iter().zip(self.keys()).map(move |(clue, key)| {
-            start = start.wrapping_add(clue.start);
-            Clue {
-                key,
-                trace_id,
-                span_id: clue.span_id,
-                evidence: clue.evidence,
-                side: clue.side,
-                start: Timestamp(start),
-                end: Timestamp(start.wrapping_add(clue.length)),
-                agent: clue.agent.0.checked_sub(1).and_then(|at| self.agents.get(at as usize)).cloned(),
-                detail: clue.detail,
-            }
         })
     }
 }

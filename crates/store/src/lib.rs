@@ -4,6 +4,7 @@
 //! from them and can be written again at any time. No method needs a transaction across tables,
 //! because ClickHouse has none. Every method blocks.
 
+mod clues;
 mod codec;
 mod facts;
 mod paging;

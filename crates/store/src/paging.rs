@@ -1,7 +1,9 @@
 //! The order of a list of runs, and the cursors that continue it.
 
+use std::ops::RangeInclusive;
+
 use hopscope_model::filter::SortKey;
-use hopscope_model::{RunSummary, Text, TraceId};
+use hopscope_model::{RunSummary, Text, Timestamp, TraceId};
 use serde::{Deserialize, Serialize};
 
 use crate::codec::{decode, encode, hex};
@@ -54,6 +56,16 @@ impl Cursor {
         match cursor.filter(|cursor| cursor.order == (query.sort, query.ascending)) {
             None => Err(StoreError::Invalid(format!("cursor {:?} is not from this list", Text::shortened(text, 80)))),
             cursor => Ok(cursor),
+        }
+    }
+
+    /// Those of `times` at which the runs after it can start.
+    pub fn narrow(&self, times: RangeInclusive<Timestamp>) -> RangeInclusive<Timestamp> {
+        let (first, last) = times.into_inner();
+        match (self.order, &self.value) {
+            ((SortKey::StartTime, true), Some(SortValue::Integer(start))) => first.max(Timestamp(*start))..=last,
+            ((SortKey::StartTime, false), Some(SortValue::Integer(start))) => first..=last.min(Timestamp(*start)),
+            _ => first..=last,
         }
     }
 }

@@ -92,6 +92,11 @@ impl<'a> Answer<'a> {
         self.check_size()
     }
 
+    /// Whether a run that lies between these times can be counted from its summary alone.
+    pub fn suits_summary(&self, first: Timestamp, last: Timestamp) -> bool {
+        matches!(self.facet, Facet::Run | Facet::Finding) && matches!(self.fit(first, last), Fit::Within(_))
+    }
+
     /// Counts what falls in the finest buckets that are `wanted`.
     pub fn add_run(&mut self, share: &Share<'_>, wanted: impl Fn(Bucket) -> bool) -> Result<()> {
         let by_run = self.dimension.filter(|_| self.facet == Facet::Run);

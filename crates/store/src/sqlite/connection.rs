@@ -29,6 +29,15 @@ pub(super) enum Durability {
     Deferred,
 }
 
+impl Durability {
+    fn setting(self) -> &'static str {
+        match self {
+            Self::Synced => "FULL",
+            Self::Deferred => "NORMAL",
+        }
+    }
+}
+
 pub(super) struct Writer(Mutex<(Connection, Durability)>);
 
 impl Writer {
@@ -39,13 +48,13 @@ impl Writer {
             connection.execute_batch("PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL")?;
         }
         connection.query_row("PRAGMA journal_mode = WAL", [], |_| Ok(()))?;
+        connection.pragma_update(None, "synchronous", Durability::Synced.setting())?;
         for (name, value) in [
-            ("synchronous", 2),
-            ("secure_delete", 1),
-            ("temp_store", 2),
-            ("cache_size", -8 << 10),
-            ("wal_autocheckpoint", 2000),
-            ("journal_size_limit", 32 << 20),
+            ("secure_delete", "ON"),
+            ("temp_store", "MEMORY"),
+            ("cache_size", "-4096"),
+            ("wal_autocheckpoint", "2000"),
+            ("journal_size_limit", "33554432"),
         ] {
             connection.pragma_update(None, name, value)?;
         }
@@ -58,7 +67,7 @@ impl Writer {
     pub fn write<T>(&self, durability: Durability, work: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
         self.exclusive(|connection, current| {
             if *current != durability {
-                connection.pragma_update(None, "synchronous", if durability == Durability::Synced { 2 } else { 1 })?;
+                connection.pragma_update(None, "synchronous", durability.setting())?;
                 *current = durability;
             }
             let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -138,7 +147,7 @@ impl Readers {
         let connection = Connection::open_with_flags(&self.database, FLAGS)?;
         connection.execute("ATTACH ? AS search", [self.search.as_os_str().as_encoded_bytes()])?;
         connection
-            .execute_batch("PRAGMA query_only = ON; PRAGMA cache_size = -2048; PRAGMA search.cache_size = -512")?;
+            .execute_batch("PRAGMA query_only = ON; PRAGMA cache_size = -1024; PRAGMA search.cache_size = -256")?;
         connection.set_prepared_statement_cache_capacity(32);
         select::add_functions(&connection)?;
         Ok(connection)

@@ -1,5 +1,7 @@
 //! Small records that features keep for themselves.
 
+use std::sync::atomic::Ordering;
+
 use rusqlite::Row;
 
 use super::Project;
@@ -44,7 +46,9 @@ impl Documents for Project {
     fn delete_documents(&self, collection: &str, keys: &[String]) -> Result<()> {
         const SQL: &str = "DELETE FROM documents WHERE collection = ? AND key = ?";
         let delete = |db: &_| keys.iter().try_for_each(|key| execute(db, SQL, (collection, key.as_bytes())).map(drop));
-        self.writer.write(Durability::Synced, delete)
+        self.writer.write(Durability::Synced, delete)?;
+        self.reclaimable.store(true, Ordering::SeqCst);
+        Ok(())
     }
 
     fn collections(&self) -> Result<Vec<String>> {

@@ -18,7 +18,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use hopscope_model::{Nanos, ProjectName};
 use parking_lot::Mutex;
@@ -82,6 +82,8 @@ struct Project {
     writer: Writer,
     /// Something may have been removed since the files were last shrunk.
     reclaimable: AtomicBool,
+    /// What reads have decoded of runs that are not in the rollups yet.
+    reread_bytes: AtomicUsize,
     _folder_lock: Arc<File>,
 }
 
@@ -96,6 +98,7 @@ impl Project {
             writer,
             files,
             reclaimable: AtomicBool::new(true),
+            reread_bytes: AtomicUsize::new(0),
             _folder_lock: lock,
         };
         project.erase_again()?;
@@ -110,6 +113,15 @@ mod tests {
     use super::connection::Durability;
     use super::*;
     use crate::Parts;
+
+    #[test]
+    fn only_synced_writes_wait_for_the_disk() {
+        let folder = tempfile::tempdir().unwrap();
+        let writer = Writer::open(&folder.path().join("a.db"), format::PROJECT).unwrap();
+        let setting =
+            |durability| writer.write(durability, |db| connection::number(db, "PRAGMA synchronous", [])).unwrap();
+        assert_eq!([Durability::Synced, Durability::Deferred, Durability::Synced].map(setting), [2, 1, 2]);
+    }
 
     #[test]
     fn a_full_disk_loses_nothing_and_passes() {

@@ -18,6 +18,8 @@ CREATE TABLE runs (
     class INTEGER NOT NULL,
     start INTEGER NOT NULL,
     analyser INTEGER NOT NULL,
+    -- How far from `start` its furthest call is.
+    reach INTEGER NOT NULL,
     settled INTEGER NOT NULL,
     received INTEGER NOT NULL,
     -- What `received` was when the run's words were last indexed, and when its bodies were removed.
@@ -39,7 +41,8 @@ CREATE TABLE runs (
     summary BLOB NOT NULL
 );
 CREATE UNIQUE INDEX runs_by_id ON runs (trace_id);
-CREATE INDEX runs_by_start ON runs (class, start);
+CREATE INDEX runs_by_class ON runs (class, start);
+CREATE INDEX runs_by_start ON runs (start, class);
 CREATE INDEX runs_by_analyser ON runs (analyser, start);
 CREATE INDEX runs_unsettled ON runs (id) WHERE NOT settled;
 CREATE INDEX runs_unindexed ON runs (received) WHERE indexed IS NOT received;
@@ -47,7 +50,13 @@ CREATE INDEX runs_unindexed ON runs (received) WHERE indexed IS NOT received;
 CREATE TABLE details (run INTEGER PRIMARY KEY, clues BLOB NOT NULL, facts BLOB NOT NULL);
 
 -- Selective tags by the start of their run, and spills by the start of their bucket.
-CREATE TABLE labels (tag INTEGER, time INTEGER, run INTEGER, PRIMARY KEY (tag, time, run)) WITHOUT ROWID;
+CREATE TABLE labels (
+    tag INTEGER,
+    time INTEGER,
+    class INTEGER,
+    run INTEGER,
+    PRIMARY KEY (tag, time, class, run)
+) WITHOUT ROWID;
 
 CREATE TABLE clues (period INTEGER, hash INTEGER, run INTEGER, PRIMARY KEY (period, hash, run)) WITHOUT ROWID;
 

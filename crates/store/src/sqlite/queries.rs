@@ -6,11 +6,11 @@ use hopscope_model::stats::{Dimension, MapEdge, StatsRow};
 use hopscope_model::{Filter, RunSummary, StatsQuery, Text};
 use rusqlite::Connection;
 
-use super::connection::{blob, each_row, number};
-use super::select::Selection;
+use super::connection::{blob, each_row};
+use super::select::{Selection, count};
 use super::{Project, user_sql};
 use crate::codec::{decode, readable};
-use crate::paging::{Cursor, MAX_TOTAL, page, signed};
+use crate::paging::{Cursor, page, signed};
 use crate::rollup::{Answer, Facet, times_of};
 use crate::suggest::{RECENT_RUNS, extend_thread, suggestions};
 use crate::tags::Tag;
@@ -22,15 +22,17 @@ impl Queries for Project {
         const SPARE: usize = 32;
         let (cursor, wanted) = (Cursor::of(query)?, query.limit.saturating_add(1));
         self.readers.read(|db| {
-            let mut selection = Selection::starting(db, &query.filter, &times_of(&query.filter), None)?;
-            let count = format!("SELECT count(*) FROM ({})", selection.sql("1", &format!("LIMIT {}", MAX_TOTAL + 1)));
-            let total = number(db, &count, selection.params())?.cast_unsigned();
+            let times = times_of(&query.filter);
+            let times = cursor.as_ref().map_or(times.clone(), |cursor| cursor.narrow(times));
+            let mut selection = Selection::starting(db, &query.filter, &times, None)?;
             let order = selection.sort(query.sort, query.ascending, cursor)?;
             let (ending, mut runs) = (format!("{order} LIMIT {}", signed(wanted.saturating_add(SPARE))), Vec::new());
             while_wanted(db, &selection, &ending, |run| {
                 runs.push(run);
                 runs.len() < wanted
             })?;
+            let has_all = query.cursor.is_none() && runs.len() < wanted;
+            let total = if has_all { runs.len() as u64 } else { count(db, &query.filter)? };
             page(query, runs, total)
         })
     }
@@ -101,12 +103,12 @@ impl Queries for Project {
 
 impl Project {
     fn of_recent_runs<I: IntoIterator<Item = Text>>(&self, values: impl Fn(RunSummary) -> I) -> Result<HashSet<Text>> {
-        let (mut all, mut count) = (HashSet::default(), 0);
+        let (mut all, mut seen) = (HashSet::default(), 0);
         self.readers.read(|db| {
             newest_first(db, &Filter::default(), None, |run| {
                 all.extend(values(run));
-                count += 1;
-                count < RECENT_RUNS
+                seen += 1;
+                seen < RECENT_RUNS
             })
         })?;
         Ok(all)

@@ -5,20 +5,23 @@
 
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
+use std::sync::atomic::Ordering;
 
-use hopscope_model::Timestamp;
+use hopscope_model::{Nanos, Timestamp};
 use rusqlite::{Connection, Row, params};
 
 use super::Project;
 use super::connection::{Durability, blob, each_row, execute, number, rows};
 use super::select::Selection;
-use crate::Result;
 use crate::codec::{decode, encode, readable};
+use crate::facts::Facts;
 use crate::rollup::{Answer, Bucket, Changes, Cohort, Fit, Rollup, RollupKey, Share};
+use crate::{Result, StoreError};
 
-/// Pending runs at which a write folds them in, and at which a read does.
-const WRITE_BACKLOG: i64 = 1024;
-const READ_BACKLOG: i64 = 16;
+/// A write folds the pending runs in once there are this many.
+const MAX_PENDING: i64 = 1024;
+/// A read does once reads have decoded this many bytes of them, which costs about as much as folding.
+const MAX_REREAD_BYTES: usize = 1 << 20;
 
 /// Remembers the version of a run that the rollups hold. Empty values mean that they hold none.
 pub(super) fn note_change(db: &Connection, run: i64, summary: &[u8], facts: &[u8]) -> Result<()> {
@@ -26,7 +29,7 @@ pub(super) fn note_change(db: &Connection, run: i64, summary: &[u8], facts: &[u8
 }
 
 pub(super) fn fold_if_due(db: &Connection) -> Result<()> {
-    if backlog(db)? >= WRITE_BACKLOG { fold(db) } else { Ok(()) }
+    if number(db, "SELECT count(*) FROM pending", [])? >= MAX_PENDING { fold(db) } else { Ok(()) }
 }
 
 pub(super) fn fold(db: &Connection) -> Result<()> {
@@ -39,20 +42,20 @@ pub(super) fn fold(db: &Connection) -> Result<()> {
     execute(db, "DELETE FROM pending", []).map(drop)
 }
 
-fn backlog(db: &Connection) -> Result<i64> {
-    number(db, "SELECT count(*) FROM pending", [])
-}
-
-fn each_pending(db: &Connection, mut visit: impl FnMut(&Share<'_>) -> Result<()>) -> Result<()> {
+/// Gives how many bytes it decoded.
+fn each_pending(db: &Connection, mut visit: impl FnMut(&Share<'_>) -> Result<()>) -> Result<usize> {
     const OLD: &str = "SELECT summary, facts FROM pending WHERE summary IS NOT NULL";
     const NEW: &str = "SELECT r.summary, d.facts FROM pending p
         CROSS JOIN runs r ON r.id = p.run CROSS JOIN details d ON d.run = p.run";
-    each_row(db, OLD, [], |row| with_share(row, -1, &mut visit))?;
-    each_row(db, NEW, [], |row| with_share(row, 1, &mut visit))
-}
-
-fn with_share(row: &Row<'_>, sign: i64, visit: impl FnOnce(&Share<'_>) -> Result<()>) -> Result<()> {
-    visit(&Share { summary: &decode(blob(row, 0)?)?, facts: &decode(blob(row, 1)?)?, sign })
+    let mut bytes = 0;
+    for (sql, sign) in [(OLD, -1), (NEW, 1)] {
+        each_row(db, sql, [], |row| {
+            let (summary, facts) = (blob(row, 0)?, blob(row, 1)?);
+            bytes += summary.len() + facts.len();
+            visit(&Share { summary: &decode(summary)?, facts: &decode(facts)?, sign })
+        })?;
+    }
+    Ok(bytes)
 }
 
 fn apply(db: &Connection, key: &RollupKey, mut rollup: Rollup) -> Result<()> {
@@ -84,20 +87,21 @@ impl Project {
         if !answer.suits_rollups() {
             return self.readers.read(|db| add_runs(db, &mut answer, buckets)).map(|()| answer);
         }
-        if self.readers.read(backlog)? > READ_BACKLOG
-            && let Err(error) = self.writer.write(Durability::Deferred, fold)
-        {
-            tracing::debug!(%error, "reading without folding pending runs into the rollups");
-        }
-        self.readers.read(|db| {
+        let reread = self.readers.read(|db| {
             let mut ragged = BTreeSet::new();
             add_rollups(db, &mut answer, Bucket::TOP_LEVEL, i64::MIN..=i64::MAX, &mut ragged)?;
+            ragged.iter().try_for_each(|bucket| add_runs(db, &mut answer, *bucket..=*bucket))?;
             each_pending(db, |share| match answer.wants(&Cohort::of(share.summary)) {
                 true => answer.add_run(share, |bucket| !ragged.contains(&bucket)),
                 false => Ok(()),
-            })?;
-            ragged.iter().try_for_each(|bucket| add_runs(db, &mut answer, *bucket..=*bucket))
+            })
         })?;
+        if self.reread_bytes.fetch_add(reread, Ordering::Relaxed) + reread > MAX_REREAD_BYTES {
+            self.reread_bytes.store(0, Ordering::Relaxed);
+            if let Err(error) = self.writer.write(Durability::Deferred, fold) {
+                tracing::debug!(%error, "pending runs stay out of the rollups for now");
+            }
+        }
         Ok(answer)
     }
 }
@@ -142,12 +146,25 @@ fn add_rollups(
 
 /// Counts what the matching runs have in these finest buckets.
 fn add_runs(db: &Connection, answer: &mut Answer<'_>, buckets: RangeInclusive<Bucket>) -> Result<()> {
+    const FACTS: &str = "SELECT facts FROM details WHERE run = ?";
     let times = *buckets.start().times().start()..=*buckets.end().times().end();
-    for selection in [Selection::starting(db, answer.filter, &times, None)?, Selection::spilling(answer.filter, &times)]
-    {
-        let sql = selection.sql("r.summary, (SELECT facts FROM details WHERE run = r.id)", "");
-        each_row(db, &sql, selection.params(), |row| {
-            with_share(row, 1, |share| answer.add_run(share, |bucket| buckets.contains(&bucket)))
+    let all_time = times == (Timestamp(i64::MIN)..=Timestamp(i64::MAX));
+    let spilling = (!all_time).then(|| Selection::spilling(answer.filter, &times));
+    for selection in [Selection::starting(db, answer.filter, &times, None)?].into_iter().chain(spilling) {
+        each_row(db, &selection.sql("r.start, r.reach, r.summary, r.id", ""), selection.params(), |row| {
+            let (start, reach) = (Timestamp(row.get(0)?), Nanos(row.get(1)?));
+            let (first, last) = (start - reach, start + reach);
+            if answer.fit(first, last) == Fit::Outside {
+                return Ok(());
+            }
+            let facts = if times.contains(&first) && times.contains(&last) && answer.suits_summary(first, last) {
+                Facts::default()
+            } else {
+                let stored = rows(db, FACTS, [row.get::<_, i64>(3)?], |row| decode(blob(row, 0)?))?.pop();
+                stored.ok_or_else(|| StoreError::Damaged("a run has no details".into()))?
+            };
+            let share = Share { summary: &decode(blob(row, 2)?)?, facts: &facts, sign: 1 };
+            answer.add_run(&share, |bucket| buckets.contains(&bucket))
         })?;
     }
     Ok(())

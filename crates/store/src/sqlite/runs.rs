@@ -4,13 +4,14 @@ use std::collections::BTreeSet;
 
 use hopscope_model::filter::mean_score;
 use hopscope_model::{Clue, ClueKey, Run, RunRecord, Timestamp, TraceId};
-use rusqlite::{Connection, Row, params};
+use rusqlite::{Connection, Row, params, params_from_iter};
 
 use super::connection::{Durability, blob, each_row, execute, rows, trace_id};
 use super::upkeep::is_erased;
 use super::{Project, rollups};
+use crate::clues::PackedClues;
 use crate::codec::{decode, encode, readable};
-use crate::facts::{Facts, PackedClues};
+use crate::facts::Facts;
 use crate::paging::signed;
 use crate::rollup::Bucket;
 use crate::tags::Tag;
@@ -63,7 +64,7 @@ impl Runs for Project {
 
     fn clues(&self, keys: &[ClueKey]) -> Result<Vec<Clue>> {
         const HOLDERS: &str = "SELECT run FROM clues WHERE period = ? AND hash = ?";
-        const CLUES: &str = "SELECT trace_id, clues FROM runs JOIN details ON run = id WHERE id = ?";
+        const CLUES: &str = "SELECT clues, summary, facts FROM runs JOIN details ON run = id WHERE id = ?";
         let keys: BTreeSet<_> = keys.iter().collect();
         self.readers.read(|db| {
             let (mut holders, mut found) = (BTreeSet::<i64>::new(), Vec::new());
@@ -75,8 +76,9 @@ impl Runs for Project {
             }
             for run in holders {
                 each_row(db, CLUES, [run], |row| {
-                    let clues: PackedClues = decode(blob(row, 1)?)?;
-                    found.extend(clues.unpack(trace_id(row, 0)?).filter(|clue| keys.contains(&clue.key)));
+                    let clues: PackedClues = decode(blob(row, 0)?)?;
+                    let (summary, facts) = (decode(blob(row, 1)?)?, decode(blob(row, 2)?)?);
+                    found.extend(clues.unpack(&summary, &facts).filter(|clue| keys.contains(&clue.key)));
                     Ok(())
                 })?;
             }
@@ -85,12 +87,13 @@ impl Runs for Project {
     }
 }
 
-/// A run as it is stored, less the columns that are simply overwritten.
+/// A run as it is stored, less the columns that are simply copied from its record.
 #[derive(Default)]
 struct Version {
     class: u8,
     start: i64,
     analyser: i64,
+    reach: i64,
     tags: Vec<u8>,
     spills: Vec<u8>,
     summary: Vec<u8>,
@@ -107,50 +110,51 @@ impl Version {
             class: summary.class as u8,
             start: summary.start_time.0,
             analyser: record.state.analyser.cast_signed(),
+            reach: facts.reach().0,
             tags: Tag::all(record).into_iter().flat_map(|tag| tag.0.to_le_bytes()).collect(),
             spills: spills.into_iter().flat_map(|bucket| bucket.times().start().0.to_le_bytes()).collect(),
             summary: encode(summary)?,
-            clues: encode(&PackedClues::of(&record.clues))?,
+            clues: encode(&PackedClues::of(&record.clues, &record.run))?,
             facts: encode(&facts)?,
         })
     }
 
     /// With the run's row id. A value of the wrong type reads as empty, so that it can be replaced.
     fn stored(db: &Connection, run: TraceId) -> Result<Option<(i64, Self)>> {
-        const SQL: &str = "SELECT id, class, start, analyser, tags, spills, summary, clues, facts
+        const SQL: &str = "SELECT id, class, start, analyser, tags, spills, summary, clues, facts, reach
             FROM runs LEFT JOIN details ON run = id WHERE trace_id = ?";
         let read = |row: &Row<'_>| {
             let [tags, spills, summary, clues, facts] =
                 [4, 5, 6, 7, 8].map(|column| row.get(column).unwrap_or_default());
-            let [start, analyser] = [2, 3].map(|column| row.get(column).unwrap_or_default());
+            let [start, analyser, reach] = [2, 3, 9].map(|column| row.get(column).unwrap_or_default());
             let class = row.get(1).unwrap_or(u8::MAX);
-            Ok((row.get(0)?, Self { class, start, analyser, tags, spills, summary, clues, facts }))
+            Ok((row.get(0)?, Self { class, start, analyser, reach, tags, spills, summary, clues, facts }))
         };
         Ok(rows(db, SQL, [run.to_bytes()], read)?.pop())
     }
 
     /// Its rows in `labels`, without the run.
-    fn labels(&self) -> Vec<(i64, i64)> {
-        let numbers = |bytes: &'_ [u8]| bytes.as_chunks().0.iter().map(|n| i64::from_le_bytes(*n)).collect::<Vec<_>>();
-        let tags = numbers(&self.tags).into_iter().filter(|tag| Tag(*tag).is_selective()).map(|tag| (tag, self.start));
-        tags.chain(numbers(&self.spills).into_iter().map(|time| (SPILL.0, time))).collect()
+    fn labels(&self) -> Vec<[i64; 3]> {
+        let (tags, spills) = (self.tags.as_chunks().0.iter(), self.spills.as_chunks().0.iter());
+        let tags = tags.map(|tag| (Tag(i64::from_le_bytes(*tag)), self.start)).filter(|(tag, _)| tag.is_selective());
+        let spills = spills.map(|time| (SPILL, i64::from_le_bytes(*time)));
+        tags.chain(spills).map(|(tag, time)| [tag.0, time, self.class.into()]).collect()
     }
 
     /// Its rows in `clues`, without the run.
-    fn clue_keys(&self) -> Result<Vec<(i64, i64)>> {
+    fn clue_keys(&self) -> Result<Vec<[i64; 2]>> {
         let clues = if self.clues.is_empty() { None } else { readable(decode::<PackedClues>(&self.clues))? };
-        Ok(clues.unwrap_or_default().keys().map(|key| (key.period, key.hash.cast_signed())).collect())
+        Ok(clues.unwrap_or_default().keys().map(|key| [key.period, key.hash.cast_signed()]).collect())
     }
 }
 
 fn put(db: &Connection, record: &RunRecord, new: &Version) -> Result<()> {
-    const INSERT: &str =
-        "INSERT OR FAIL INTO runs (settled, received, duration, cost, tokens, spans, errors, hops, score,
-        tags, spills, scores, state, summary, trace_id, class, start, analyser)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-    const UPDATE: &str =
-        "UPDATE OR FAIL runs SET settled = ?, received = ?, duration = ?, cost = ?, tokens = ?, spans = ?,
-        errors = ?, hops = ?, score = ?, tags = ?, spills = ?, scores = ?, state = ?, summary = ? WHERE id = ?";
+    const INSERT: &str = "INSERT OR FAIL INTO runs (settled, received, duration, cost, tokens, spans, errors, hops,
+        score, reach, tags, spills, scores, state, summary, trace_id, class, start, analyser)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    const UPDATE: &str = "UPDATE OR FAIL runs SET settled = ?, received = ?, duration = ?, cost = ?, tokens = ?,
+        spans = ?, errors = ?, hops = ?, score = ?, reach = ?, tags = ?, spills = ?, scores = ?, state = ?, summary = ?
+        WHERE id = ?";
     // Apart, because setting a column rewrites its indexes even if its value is the same.
     const MOVE: &str = "UPDATE OR FAIL runs SET class = ?, start = ?, analyser = ? WHERE id = ?";
 
@@ -165,6 +169,7 @@ fn put(db: &Connection, record: &RunRecord, new: &Version) -> Result<()> {
         signed(summary.error_count),
         signed(summary.hop_count),
         summary.score,
+        new.reach,
         new.tags,
         new.spills,
         mean_scores(&record.run)?,
@@ -202,11 +207,13 @@ pub(super) fn delete(db: &Connection, run: TraceId) -> Result<Option<i64>> {
 }
 
 fn reindex(db: &Connection, run: i64, old: &Version, new: &Version) -> Result<()> {
-    const LABELS: [&str; 2] =
-        ["DELETE FROM labels WHERE tag = ? AND time = ? AND run = ?", "INSERT OR IGNORE INTO labels VALUES (?, ?, ?)"];
+    const LABELS: [&str; 2] = [
+        "DELETE FROM labels WHERE tag = ? AND time = ? AND class = ? AND run = ?",
+        "INSERT OR IGNORE INTO labels VALUES (?, ?, ?, ?)",
+    ];
     const CLUES: [&str; 2] =
         ["DELETE FROM clues WHERE period = ? AND hash = ? AND run = ?", "INSERT OR IGNORE INTO clues VALUES (?, ?, ?)"];
-    if (old.start, &old.tags, &old.spills) != (new.start, &new.tags, &new.spills) {
+    if (old.class, old.start, &old.tags, &old.spills) != (new.class, new.start, &new.tags, &new.spills) {
         write_difference(db, LABELS, run, [old.labels(), new.labels()])?;
     }
     if old.clues != new.clues {
@@ -218,11 +225,11 @@ fn reindex(db: &Connection, run: i64, old: &Version, new: &Version) -> Result<()
     Ok(())
 }
 
-fn write_difference(
+fn write_difference<const N: usize>(
     db: &Connection,
     [delete, insert]: [&str; 2],
     run: i64,
-    mut keys: [Vec<(i64, i64)>; 2],
+    mut keys: [Vec<[i64; N]>; 2],
 ) -> Result<()> {
     keys.iter_mut().for_each(|keys| keys.sort_unstable());
     let [old, new] = &keys;
@@ -230,7 +237,7 @@ fn write_difference(
         let mut only_here = these.iter().filter(|key| others.binary_search(key).is_err()).peekable();
         if only_here.peek().is_some() {
             let mut statement = db.prepare_cached(sql)?;
-            only_here.try_for_each(|(first, second)| statement.execute((first, second, run)).map(drop))?;
+            only_here.try_for_each(|key| statement.execute(params_from_iter(key.iter().chain([&run]))).map(drop))?;
         }
     }
     Ok(())

@@ -13,7 +13,8 @@ use super::runs::SPILL;
 use super::search::match_expression;
 use crate::Result;
 use crate::codec::{decode, encode};
-use crate::paging::{Cursor, SortValue, id_range, sort_value};
+use crate::paging::{Cursor, MAX_TOTAL, SortValue, id_range, sort_value};
+use crate::rollup::times_of;
 use crate::tags::Tag;
 
 /// The planner knows nothing of our tags, so each selection names the index that it starts from.
@@ -47,6 +48,8 @@ impl Selection {
             selection
         } else if has_words {
             Self::new("runs r NOT INDEXED", "r.start")
+        } else if filter.classes().len() == 1 {
+            Self::new("runs r INDEXED BY runs_by_class", "r.start")
         } else {
             Self::new("runs r INDEXED BY runs_by_start", "r.start")
         };
@@ -76,9 +79,7 @@ impl Selection {
     }
 
     fn matching(mut self, filter: &Filter) -> Self {
-        let classes: Vec<_> = filter.classes().into_iter().map(|class| (class as u8).to_string()).collect();
-        // An empty list would be folded away, leaving the planner no use for the named index.
-        self.require(format!("r.class IN ({})", if classes.is_empty() { "-1".into() } else { classes.join(", ") }), []);
+        self.require(format!("r.class IN ({})", class_list(filter)), []);
         for term in &filter.terms {
             if let Some((condition, values)) = condition(term) {
                 self.require(if term.negated { format!("({condition}) IS NOT 1") } else { condition }, values);
@@ -109,10 +110,6 @@ impl Selection {
             match value.map(sql_value) {
                 None => self.require(format!("{column} IS NULL AND r.trace_id {beyond} ?"), [id]),
                 Some(value) if key == SortKey::StartTime => {
-                    // First, so that the index is entered at the cursor and not at the filter's bound.
-                    let at = usize::from(self.start == "l.time");
-                    self.conditions.insert(at, format!("{column} {beyond}= ?"));
-                    self.values.insert(at, value.clone());
                     self.require(format!("({column}, r.trace_id) {beyond} (?, ?)"), [value, id]);
                 }
                 Some(value) => self.require(format!("(({column}, r.trace_id) {beyond} (?, ?)) IS NOT 0"), [value, id]),
@@ -128,6 +125,31 @@ impl Selection {
     pub fn params(&self) -> impl Params {
         params_from_iter(&self.values)
     }
+}
+
+/// How many runs match, up to one more than a list reports.
+pub(super) fn count(db: &Connection, filter: &Filter) -> Result<u64> {
+    let mut terms = filter.terms.iter().filter(|term| condition(term).is_some());
+    let only_tag =
+        terms.next().filter(|term| !term.negated && terms.next().is_none()).and_then(|term| Tag::of(&term.test));
+    let selection = match only_tag.filter(|tag| tag.is_selective()) {
+        // The index alone has the answer.
+        Some(tag) => {
+            let mut selection = Selection::new("labels", "time");
+            selection.require(format!("tag = ? AND class IN ({})", class_list(filter)), [tag.0.into()]);
+            selection.require("time BETWEEN ? AND ?", bounds(&times_of(filter)));
+            selection
+        }
+        None => Selection::starting(db, filter, &times_of(filter), None)?,
+    };
+    let sql = format!("SELECT count(*) FROM ({})", selection.sql("1", &format!("LIMIT {}", MAX_TOTAL + 1)));
+    Ok(number(db, &sql, selection.params())?.cast_unsigned())
+}
+
+fn class_list(filter: &Filter) -> String {
+    let classes: Vec<_> = filter.classes().into_iter().map(|class| (class as u8).to_string()).collect();
+    // An empty list would be folded away, leaving the planner no use for the named index.
+    if classes.is_empty() { "-1".into() } else { classes.join(", ") }
 }
 
 /// The tag on the fewest runs. A search is a better start than a tag that is on many.

@@ -19,6 +19,7 @@ const RUNS_PER_COMMIT: usize = 64;
 impl Upkeep for Project {
     fn remove(&self, runs: &[TraceId], how: Removal) -> Result<u64> {
         if how == Removal::Erase {
+            // The writer's lock keeps two erasures from writing the file at once.
             self.writer.write(Durability::Deferred, |_| self.files.note_erased(runs))?;
         }
         self.remove_noted(runs, how)
@@ -32,7 +33,7 @@ impl Upkeep for Project {
 
     fn thin(&self, runs: &[TraceId]) -> Result<()> {
         const MARK: &str = "UPDATE runs SET indexed = received, thinned = received WHERE trace_id = ? RETURNING id";
-        self.in_steps(runs, Durability::Deferred, |db, runs| {
+        self.in_steps(runs, |db, runs| {
             runs.iter().try_for_each(|run| {
                 delete_bodies(db, *run)?;
                 let id = rows(db, MARK, [run.to_bytes()], |row| Ok(row.get(0)?))?.pop();
@@ -97,8 +98,12 @@ impl Project {
         let mut revived = Vec::new();
         for runs in self.files.erased()?.chunks(100_000) {
             self.readers.read(|db| {
-                runs.iter()
-                    .try_for_each(|run| is_erased(db, *run).map(|known| revived.extend((!known).then_some(*run))))
+                for run in runs {
+                    if !is_erased(db, *run)? {
+                        revived.push(*run);
+                    }
+                }
+                Ok(())
             })?;
         }
         self.remove_noted(&revived, Removal::Erase).map(drop)
@@ -106,7 +111,7 @@ impl Project {
 
     fn remove_noted(&self, runs: &[TraceId], how: Removal) -> Result<u64> {
         let mut count = 0;
-        self.in_steps(runs, Durability::Synced, |db, runs| {
+        self.in_steps(runs, |db, runs| {
             for run in runs {
                 count += u64::from(remove(db, *run, how)?);
             }
@@ -116,14 +121,9 @@ impl Project {
         Ok(count)
     }
 
-    fn in_steps(
-        &self,
-        runs: &[TraceId],
-        durability: Durability,
-        mut step: impl FnMut(&Connection, &[TraceId]) -> Result<()>,
-    ) -> Result<()> {
+    fn in_steps(&self, runs: &[TraceId], mut step: impl FnMut(&Connection, &[TraceId]) -> Result<()>) -> Result<()> {
         for runs in runs.chunks(RUNS_PER_COMMIT) {
-            self.writer.write(durability, |db| step(db, runs))?;
+            self.writer.write(Durability::Synced, |db| step(db, runs))?;
             self.reclaimable.store(true, Ordering::SeqCst);
         }
         Ok(())
@@ -143,7 +143,8 @@ fn remove(db: &Connection, run: TraceId, how: Removal) -> Result<bool> {
     delete_bodies(db, run)?;
     let parts = execute(db, "DELETE FROM parts WHERE trace_id = ?", [run.to_bytes()])?;
     let record = runs::delete(db, run)?;
-    if let Some(id) = record {
+    // A run that expired earlier has no row id any more, but its words may linger.
+    if let Some(id) = record.or((how == Removal::Erase).then_some(0)) {
         note_stale_words(db, id, how == Removal::Erase)?;
     }
     Ok(parts > 0 || record.is_some())

@@ -81,7 +81,7 @@ fn answer(sandbox: &Connection, query: &str, max_rows: usize) -> rusqlite::Resul
     if statement.column_count() == 0 || !statement.readonly() {
         return Err(Error::InvalidQuery);
     }
-    let columns: Vec<_> = statement.column_names().into_iter().map(String::from).collect();
+    let columns: Vec<_> = statement.column_names().map(String::from).collect();
     let (mut rows, mut bytes, mut found) = (Vec::new(), 0, statement.query([])?);
     while let Some(row) = found.next()? {
         if rows.len() == max_rows || bytes > MAX_ANSWER_BYTES {

@@ -94,6 +94,44 @@ fn erased_bytes_leave_the_files() {
 }
 
 #[test]
+fn erasing_an_expired_run_takes_its_words_too() {
+    let (backend, folder) = open();
+    let store = store(&*backend);
+    fill(&*store, &Vec::from_iter((1..40).map(|number| (number, if number == 1 { "xylophone" } else { "a" }.into()))));
+    for how in [Removal::Expire, Removal::Erase] {
+        store.remove(&[id(1)], how).unwrap();
+        store.reclaim().unwrap();
+    }
+    for file in files(folder.path()) {
+        assert_eq!(memchr::memmem::find(&fs::read(&file).unwrap(), b"ylophone"), None, "{file:?}");
+    }
+}
+
+#[test]
+fn writing_reading_and_upkeep_can_overlap() {
+    let ((backend, _folder), copy) = (open(), tempdir().unwrap());
+    let store = &*store(&*backend);
+    std::thread::scope(|threads| {
+        threads.spawn(|| (1..60).for_each(|number| drop(fill(store, &[(number, "kept".into())]))));
+        threads.spawn(|| {
+            for number in 100..120 {
+                fill(store, &[(number, "gone".into())]);
+                store.remove(&[id(number)], Removal::Erase).unwrap();
+                store.reclaim().unwrap();
+            }
+        });
+        threads.spawn(|| store.backup(copy.path()).unwrap());
+        for _ in 0..8 {
+            threads.spawn(|| {
+                (0..20).for_each(|_| drop((listed(store, "kept"), store.stats(&StatsQuery::default()).unwrap())))
+            });
+        }
+    });
+    assert_eq!(listed(store, "kept"), sorted((1..60).map(id)));
+    assert_eq!(store.stats(&StatsQuery::default()).unwrap()[0].figures.runs, 59);
+}
+
+#[test]
 fn a_restore_brings_back_all_but_what_was_erased() {
     let ((backend, folder), copy) = (open(), tempdir().unwrap());
     fill(&*store(&*backend), &[(1, "one".into()), (2, "two".into()), (3, "three".into())]);
@@ -147,6 +185,10 @@ fn sql_stays_within_its_limits() {
     assert!(
         error(&format!("{ENDLESS} SELECT group_concat(i) FROM (SELECT i FROM n LIMIT 99999)"), LIMITS.time)
             .contains("kB")
+    );
+    let hoard: Vec<_> = (0..400).map(|n| format!("max(zeroblob(250000 + {n}) || i)")).collect();
+    assert!(
+        error(&format!("{ENDLESS} SELECT {} FROM n", hoard.join(", ")), LIMITS.time).contains("needs more than 64 MB")
     );
     let keys = "SELECT key FROM runs, json_each(attributes) UNION SELECT attributes ->> 'a' FROM runs";
     assert!(!store.sql(keys, LIMITS).unwrap().rows.is_empty());

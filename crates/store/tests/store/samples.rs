@@ -119,8 +119,11 @@ pub fn record(number: u64, rng: &mut Rng) -> RunRecord {
         agent: maybe(rng, |rng| pick(rng, &AGENTS).into()),
         detail: rng.u64(..),
     };
+    let (start, first) = (start_time + spans[0].start_ms, &spans[0]);
+    let (end, agent) = (start + first.duration_ms.unwrap_or_default(), first.agent.clone());
+    let of_first_span = Clue { span_id: first.span_id, start, end, agent, ..clue(rng) };
     RunRecord {
-        clues: (0..rng.usize(..4)).map(|_| clue(rng)).collect(),
+        clues: (0..rng.usize(..4)).map(|_| clue(rng)).chain([of_first_span]).collect(),
         symptoms: Vec::from_iter(maybe(rng, |rng| Symptom {
             kind: SymptomKind::UnpricedModel,
             subject: pick(rng, &MODELS).into(),

@@ -59,6 +59,24 @@ fn order(a: &RunSummary, b: &RunSummary, sort: SortKey, ascending: bool) -> Orde
     value(a).is_none().cmp(&value(b).is_none()).then(if ascending { rising } else { rising.reverse() })
 }
 
+pub fn totals_are_capped(backend: &dyn Backend) {
+    let (store, mut template) = (store(backend), good_record(1));
+    (template.run.spans, template.clues, template.symptoms) = Default::default();
+    let put = |numbers: std::ops::RangeInclusive<u64>| {
+        let copies = numbers.map(|number| {
+            let mut record = template.clone();
+            record.run.summary.trace_id = id(number);
+            record
+        });
+        store.put_runs(&Vec::from_iter(copies)).unwrap();
+        let page = store.list(&ListQuery { limit: 1, ..Default::default() }).unwrap();
+        (page.total, page.total_capped)
+    };
+    assert_eq!(put(1..=10_000), (10_000, false));
+    assert_eq!(put(10_001..=10_001), (10_000, true));
+    assert_eq!(store.stats(&Default::default()).unwrap()[0].figures.runs, 10_001);
+}
+
 pub fn a_cursor_from_elsewhere_is_invalid(backend: &dyn Backend) {
     let store = store(backend);
     store.put_runs(&[good_record(1), good_record(2)]).unwrap();

@@ -20,6 +20,7 @@ macro_rules! conformance_tests {
             keeping::records_replace_their_last_version,
             keeping::documents_are_read_by_range,
             listing::lists_agree_with_filters_in_every_order,
+            listing::totals_are_capped,
             listing::a_cursor_from_elsewhere_is_invalid,
             listing::phrases_find_their_candidates,
             listing::threads_and_suggestions,
