@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use parking_lot::Mutex;
 use rusqlite::hooks::{AuthAction, AuthContext, Authorization};
 use rusqlite::limits::Limit;
 use rusqlite::types::ValueRef;
@@ -20,7 +21,13 @@ const MAX_STEPS: i32 = 5_000;
 const MAX_WORKING_BYTES: i64 = 64 << 20;
 const MAX_ANSWER_BYTES: usize = 64 << 20;
 
+/// SQLite counts memory for the whole process, so queries run one at a time.
+static TURN: Mutex<()> = Mutex::new(());
+
 pub(super) fn run(readers: &Readers, query: &str, limits: SqlLimits) -> Result<Table> {
+    let Some(_turn) = TURN.try_lock_for(limits.time.to_std()) else {
+        return Err(StoreError::Unavailable("other SQL queries are running; try again".into()));
+    };
     let start = Instant::now();
     let late = move || start.elapsed() > limits.time.to_std();
     let mut source = readers.open()?;

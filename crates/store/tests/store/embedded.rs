@@ -181,14 +181,19 @@ fn sql_stays_within_its_limits() {
         assert!(error(query, LIMITS.time).starts_with("only a SELECT"), "{query}");
     }
     error("SELECT file FROM pragma_database_list", LIMITS.time);
-    assert!(error(&format!("{ENDLESS} SELECT max(i) FROM n"), Nanos::millis(20)).contains("took more than"));
+    let endless =
+        || store.sql(&format!("{ENDLESS} SELECT max(i) FROM n"), SqlLimits { time: Nanos::millis(20), ..LIMITS });
+    // Other tests' queries may have the turn.
+    let stopped = std::iter::repeat_with(endless).find(|answer| !matches!(answer, Err(StoreError::Unavailable(_))));
+    assert_eq!(stopped.unwrap().unwrap_err().to_string(), "the query took more than 20 ms");
     assert!(
         error(&format!("{ENDLESS} SELECT group_concat(i) FROM (SELECT i FROM n LIMIT 99999)"), LIMITS.time)
             .contains("kB")
     );
-    let hoard: Vec<_> = (0..400).map(|n| format!("max(zeroblob(250000 + {n}) || i)")).collect();
-    assert!(
-        error(&format!("{ENDLESS} SELECT {} FROM n", hoard.join(", ")), LIMITS.time).contains("needs more than 64 MB")
+    let hoard: Vec<_> = (0..200).map(|n| format!("max(zeroblob(250000 + {n}) || i)")).collect();
+    assert_eq!(
+        error(&format!("{ENDLESS} SELECT {} FROM n", hoard.join(", ")), LIMITS.time),
+        "the query needs more than 64 MB"
     );
     let keys = "SELECT key FROM runs, json_each(attributes) UNION SELECT attributes ->> 'a' FROM runs";
     assert!(!store.sql(keys, LIMITS).unwrap().rows.is_empty());
