@@ -21,11 +21,13 @@ mod text;
 mod time;
 mod usage;
 
+pub mod diff;
 pub mod filter;
 pub mod stats;
 
 pub use annotation::*;
 pub use content::*;
+pub use diff::RunDiff;
 pub use filter::Filter;
 pub use finding::*;
 pub use id::*;

@@ -257,6 +257,10 @@ pub enum Evidence {
     ResponseId,
     /// An unanswered handoff in the same thread.
     Handoff,
+    /// An agent that was given a tool's argument as its task, and ran within that tool's time.
+    Task,
+    /// Model calls with the same token counts at the same time.
+    Usage,
 }
 
 /// A span in its place in the run.
@@ -288,6 +292,8 @@ pub struct SpanView {
     pub task: Option<Text>,
     pub decision: Option<Text>,
     pub input_bytes: Option<u64>,
+    /// Equal for equal prompts, arguments or payloads.
+    pub input_hash: Option<Text>,
     pub output_bytes: Option<u64>,
     pub call: Option<Box<CallView>>,
     /// The cost of the calls at and below it.

@@ -196,6 +196,7 @@ fn span(number: u64, rng: &mut Rng) -> SpanView {
         task: None,
         decision: None,
         input_bytes: None,
+        input_hash: None,
         output_bytes: None,
         call: (kind == SpanKind::Llm).then(|| Box::new(call(rng))),
         inclusive_cost_usd: None,

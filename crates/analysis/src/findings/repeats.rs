@@ -1,0 +1,184 @@
+//! `loop`: the same tool with the same arguments and no new result, again and again.
+
+use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
+use hopscope_model::{Finding, FindingKind, Money, SpanId, SpanKind, Text, Timestamp, add_known, stable_hash};
+
+use super::{Case, who};
+use crate::Facts;
+use crate::calls::counted;
+use crate::links::mix;
+use crate::settings::Subject;
+
+/// A repeat that follows a little other new work counts half. More than this much starts afresh.
+const A_LITTLE_WORK: u32 = 2;
+
+/// An invocation, or for spans outside any, the missing span that they hang from.
+type Scope = (Option<usize>, Option<SpanId>);
+
+/// A tool call, or a delegation with no tool between.
+struct Action<'a> {
+    scope: Scope,
+    end: Timestamp,
+    span: usize,
+    name: &'a Text,
+    /// A hash of the name and arguments, if these were recorded.
+    request: Option<u64>,
+}
+
+/// The latest calls with one request, since it last gave a new result.
+struct Streak {
+    first: usize,
+    last: usize,
+    calls: u32,
+    halves: u32,
+    /// How many new things the scope had done by the last call.
+    work_seen: u32,
+    /// Its index among the loops, once it is one.
+    reported: Option<usize>,
+}
+
+struct Loop<'a> {
+    action: &'a Action<'a>,
+    request: u64,
+    first: usize,
+    last: usize,
+    calls: u32,
+}
+
+pub(super) fn detect(case: &Case, findings: &mut Vec<Finding>) {
+    let mut actions = actions(case.facts);
+    let mut requests: Vec<_> = actions.iter().filter_map(|action| action.request).collect();
+    requests.sort_unstable();
+    if requests.windows(2).all(|pair| pair[0] != pair[1]) {
+        return;
+    }
+    // Spans arrive as they end, so in this order a later one cannot come between two repeats.
+    actions.sort_unstable_by_key(|action| (action.scope, action.end, action.span));
+    let mut loops = Vec::new();
+    for scope in actions.chunk_by(|a, b| a.scope == b.scope) {
+        find_loops(case, scope, &mut loops);
+    }
+    if !loops.is_empty() {
+        loops.sort_by_key(|it| (it.action.end, it.action.span));
+        report(case, &loops, findings);
+    }
+}
+
+fn scope(facts: &Facts, invocation: Option<usize>, span: usize) -> Scope {
+    (invocation, facts.tree.missing_ancestor(span).filter(|_| invocation.is_none()))
+}
+
+fn actions(facts: &Facts) -> Vec<Action<'_>> {
+    let Facts { tree, agents, .. } = facts;
+    let tools = facts.tools.iter().map(|tool| (tool.span, agents.of[tool.span], tree.tool_name(tool.span)));
+    let direct = agents.invocations.iter().filter(|it| it.parent.is_some() && it.via.is_none());
+    let delegations = direct.map(|it| (it.head, it.parent, &agents.names[it.agent]));
+    let action = |(span, invocation, name): (usize, _, _)| {
+        let name: &Text = name;
+        let request =
+            tree.spans[span].input.map(|input| mix([stable_hash(name.as_str()), input.hash, input.bytes.min(1)]));
+        Action { scope: scope(facts, invocation, span), end: tree.nodes[span].end, span, name, request }
+    };
+    tools.chain(delegations).map(action).collect()
+}
+
+fn find_loops<'a>(case: &Case, actions: &'a [Action], loops: &mut Vec<Loop<'a>>) {
+    let tree = &case.facts.tree;
+    let mut streaks: HashMap<u64, Streak> = HashMap::new();
+    let mut outcomes = HashSet::new();
+    let mut work = 0;
+    for action in actions {
+        let (at, span) = (action.span, &tree.spans[action.span]);
+        let Some(request) = action.request else {
+            work += 1;
+            continue;
+        };
+        // Errors differ in their request ids and times, and are no more of a result for that.
+        let result = span.error.is_none().then(|| span.output.map(|output| output.hash));
+        let is_new = outcomes.insert((request, result));
+        work += u32::from(is_new);
+        let ongoing = streaks.get_mut(&request).filter(|streak| !is_new && work - streak.work_seen <= A_LITTLE_WORK);
+        let Some(streak) = ongoing else {
+            streaks
+                .insert(request, Streak { first: at, last: at, calls: 1, halves: 2, work_seen: work, reported: None });
+            continue;
+        };
+        // A call made before the last had answered is fan-out.
+        if tree.nodes[at].start < tree.nodes[streak.last].end {
+            continue;
+        }
+        streak.halves += if work == streak.work_seen { 2 } else { 1 };
+        (streak.last, streak.calls, streak.work_seen) = (at, streak.calls + 1, work);
+        let agent = action.scope.0.map_or_else(|| case.agent_at(at), |it| Subject::Named(case.facts.agents.name(it)));
+        if streak.halves / 2 >= case.settings.repeats_for(case.workflow(), agent, Subject::Named(action.name)) {
+            let place = *streak.reported.get_or_insert_with(|| {
+                loops.push(Loop { action, request, first: streak.first, last: at, calls: 0 });
+                loops.len() - 1
+            });
+            (loops[place].last, loops[place].calls) = (at, streak.calls);
+        }
+    }
+}
+
+fn report(case: &Case, loops: &[Loop], findings: &mut Vec<Finding>) {
+    let Facts { tree, agents, .. } = case.facts;
+    let spending = Spending::new(case.facts);
+    let mut reported = HashSet::new();
+    let mut requests = HashSet::new();
+    for &Loop { action, request, first, last, calls } in loops {
+        let agent = action.scope.0.map(|invocation| agents.name(invocation));
+        if !reported.insert((request, agent)) {
+            continue;
+        }
+        // The agent may be unknown when the loop is first seen, so only a second agent's name is in a key.
+        let key = match requests.insert(request) {
+            true => format!("{request:016x}"),
+            false => format!("{request:016x}:{}", who(agent)),
+        };
+        let what = if tree.nodes[last].kind == SpanKind::Tool { "arguments" } else { "input" };
+        let outcome = match &tree.spans[last] {
+            span if span.error.is_some() => ", and it kept failing",
+            span if span.output.is_some() => " and got no new result",
+            _ => "",
+        };
+        let message = format!("{} called {} {calls} times with the same {what}{outcome}.", who(agent), action.name);
+        let wasted = (tree.nodes[first].end, tree.nodes[last].end);
+        findings.push(Finding {
+            agent: agent.cloned(),
+            cost_usd: spending.between(action.scope, wasted),
+            time_ms: Some(wasted.1 - wasted.0),
+            ..case.finding(FindingKind::Loop, key, action.span, message)
+        });
+    }
+}
+
+/// The priced calls by scope and start, each with the cost of all up to and including it.
+struct Spending(Vec<((Scope, Timestamp), Money)>);
+
+impl Spending {
+    fn new(facts: &Facts) -> Self {
+        let Facts { tree, agents, .. } = facts;
+        let own = counted(&facts.calls).filter_map(|entry| {
+            Some(((scope(facts, agents.of[entry.span], entry.span), tree.nodes[entry.span].start), entry.cost()?))
+        });
+        let nested = agents
+            .invocations
+            .iter()
+            .zip(&facts.spend)
+            .filter_map(|(it, spend)| Some((((Some(it.parent?), None), it.start), spend.inclusive.cost_usd?)));
+        let mut calls: Vec<_> = own.chain(nested).collect();
+        calls.sort_unstable();
+        let mut total = Money::default();
+        for (_, cost) in &mut calls {
+            total += *cost;
+            *cost = total;
+        }
+        Self(calls)
+    }
+
+    fn between(&self, scope: Scope, (start, end): (Timestamp, Timestamp)) -> Option<Money> {
+        let [first, after] = [start, end].map(|time| self.0.partition_point(|call| call.0 < (scope, time)));
+        let up_to = |count: usize| self.0[..count].last().map(|call| call.1);
+        add_known(up_to(after), up_to(first), |all, before| all - before).filter(|_| first < after)
+    }
+}
