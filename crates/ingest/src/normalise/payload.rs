@@ -1,0 +1,81 @@
+//! What a tool's arguments or result mean, apart from how they were written.
+
+use hopscope_model::{Fingerprint, stable_hash};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::json::Json;
+
+/// Below this depth, values count as they were written.
+const MAX_DEPTH: usize = 12;
+/// Members that differ with every call.
+const VOLATILE_KEYS: &[&str] = &["tool_call_id", "toolCallId", "toolUseId", "tool_use_id"];
+
+pub fn fingerprint(text: &str) -> Fingerprint {
+    let json = Json::new(text);
+    let is_string = json.raw().len() > 1 && json.raw().starts_with('"') && json.raw().ends_with('"');
+    let content = if is_string { json.text() } else { json.raw().into() };
+    let hash = match Json::structure(&content) {
+        Some(json) => meaning(arguments(json), 0),
+        // The Python repr of a LangChain message ends in the id of its call.
+        None if content.starts_with("content=") => {
+            stable_hash(content.rsplit_once(" name=").map_or(&*content, |(said, _)| said))
+        }
+        None => stable_hash(&*content),
+    };
+    Fingerprint { bytes: text.len() as u64, hash }
+}
+
+/// Decorators record a call as `{"args": [], "kwargs": {}}`. This gives the arguments, if they are in one place.
+pub fn arguments(json: Json) -> Json {
+    if !json.raw().contains("\"kwargs\"") {
+        return json;
+    }
+    let call = json.object();
+    let Some(named) = call.get("kwargs") else { return json };
+    let mut positional = call.get("args").into_iter().flat_map(Json::items);
+    match (positional.next(), positional.next()) {
+        (None, _) => named,
+        (Some(only), None) if named.members().next().is_none() => only,
+        _ => json,
+    }
+}
+
+fn meaning(json: Json, depth: usize) -> u64 {
+    if depth < MAX_DEPTH && json.is_object() {
+        let members = json.members().filter(|(key, value)| !VOLATILE_KEYS.contains(key) && !is_address(*value));
+        // A sum, so that the order of the keys does not count.
+        members
+            .map(|(key, value)| xxh3_64_with_seed(key.as_bytes(), meaning(value, depth + 1)))
+            .fold(1, u64::wrapping_add)
+    } else if depth < MAX_DEPTH && json.is_array() {
+        json.items().fold(2, |hash, item| xxh3_64_with_seed(&meaning(item, depth + 1).to_le_bytes(), hash))
+    } else {
+        stable_hash(&*json.text())
+    }
+}
+
+/// How Python prints an object that it cannot encode, such as the context passed to a tool.
+fn is_address(value: Json) -> bool {
+    value.raw().starts_with("\"<") && value.raw().ends_with(">\"") && value.raw().contains(" object at 0x")
+}
+
+pub fn is_cut_off(text: &str) -> bool {
+    let opens = ["{\"", "[{"].iter().any(|opening| text.starts_with(opening));
+    opens && !text.trim_ascii_end().ends_with(if text.starts_with('{') { '}' } else { ']' })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_meaning_counts() {
+        let hash = |text| fingerprint(text).hash;
+        let plain = hash(r#"{"q":"é","page":[1,2]}"#);
+        assert_eq!(plain, hash(r#"{ "page": [1, 2], "q": "\u00e9" }"#));
+        assert_eq!(plain, hash(r#"{"args": [], "kwargs": {"q":"é","page":[1,2],"ctx":"<a.B object at 0x7f>"}}"#));
+        assert_eq!(plain, hash(r#""{\"q\":\"é\",\"page\":[1,2]}""#));
+        assert_ne!(plain, hash(r#"{"q":"é","page":[2,1]}"#));
+        assert_ne!(hash(r#"{"a":1,"b":2}"#), hash(r#"{"a":2,"b":1}"#));
+    }
+}

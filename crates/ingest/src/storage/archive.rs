@@ -1,0 +1,347 @@
+//! Gives back what was sent for one run, loading only the bodies that it needs.
+
+use std::collections::VecDeque;
+use std::error::Error;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use foldhash::{HashMap, HashSet};
+use hopscope_model::{Hints, Part, Span, SpanContent, SpanId};
+
+use super::cut::{Step, steps};
+use super::format::{Flags, bodies, expand, metadata};
+use super::pack::Packer;
+use crate::batch::Source;
+use crate::decode::{Builder, Decoder};
+use crate::normalise;
+use crate::otlp::wire::{Wire, entries, put, repeated, wrap};
+use crate::otlp::{CHILDREN, RESOURCES, Signal};
+
+const CACHE_BYTES: usize = 64 << 20;
+/// Below the 4 MiB that gRPC servers take by default.
+const REQUEST_BYTES: usize = 3 << 20;
+
+/// Fetches the bodies of parts by their digests. Those that were thinned may be empty or left out.
+pub type BodyLoader<'a> =
+    Box<dyn FnMut(&[u64]) -> Result<Vec<(u64, Vec<u8>)>, Box<dyn Error + Send + Sync>> + Send + 'a>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ArchiveError {
+    #[error("cannot load the run's bodies: {0}")]
+    Load(#[source] Box<dyn Error + Send + Sync>),
+    #[error("stored part {0:016x} is damaged")]
+    Damaged(u64),
+}
+
+/// One run's parts, opened. A part whose metadata is damaged is skipped, as it is by `read_facts`.
+pub struct Archive<'a> {
+    parts: Vec<Part>,
+    pub(super) records: Vec<Stored>,
+    /// The part and the place in it of each copy of a piece.
+    places: HashMap<u64, Vec<(usize, usize)>>,
+    /// For each part, the hashes of its pieces.
+    pub(super) hashes: Vec<Vec<u64>>,
+    damaged: Option<u64>,
+    loader: BodyLoader<'a>,
+    /// `None` for a part whose bodies are gone.
+    cache: HashMap<usize, Option<Arc<Bodies>>>,
+    cache_order: VecDeque<usize>,
+    cache_bytes: usize,
+}
+
+pub(super) struct Stored {
+    pub part: usize,
+    /// Among the records of its part.
+    pub place: usize,
+    /// `None` if an older version wrote it in another layout.
+    pub span: Option<Span>,
+    pub flags: Flags,
+    source: Source,
+    skeleton: Bytes,
+}
+
+pub(super) struct Bodies {
+    pub pieces: Vec<Bytes>,
+    pub recipes: Vec<Bytes>,
+    bytes: usize,
+}
+
+impl<'a> Archive<'a> {
+    /// The parts may come without their bodies.
+    pub fn new(parts: Vec<Part>, loader: BodyLoader<'a>) -> Self {
+        let mut archive = Self {
+            hashes: vec![Vec::new(); parts.len()],
+            parts,
+            records: Vec::new(),
+            places: HashMap::default(),
+            damaged: None,
+            loader,
+            cache: HashMap::default(),
+            cache_order: VecDeque::new(),
+            cache_bytes: 0,
+        };
+        for part in 0..archive.parts.len() {
+            match expand(&std::mem::take(&mut archive.parts[part].metadata)) {
+                Some(blob) => archive.index(part, &blob.into()),
+                None => archive.damaged = Some(archive.parts[part].digest),
+            }
+        }
+        archive
+    }
+
+    fn index(&mut self, part: usize, blob: &Bytes) {
+        let mut spans = repeated(blob, metadata::SPAN).map(|span| postcard::from_bytes(span).ok());
+        let (mut source, mut flags, first) = (Source::default(), Flags::from_bits(0), self.records.len());
+        for entry in entries(blob).flatten() {
+            match (entry.number, entry.value) {
+                (metadata::RESOURCE, Wire::Bytes(resource)) => source.resource = blob.slice_ref(resource),
+                (metadata::SCOPE, Wire::Bytes(scope)) => source.scope = blob.slice_ref(scope),
+                (metadata::FLAGS, Wire::Varint(bits)) => flags = Flags::from_bits(bits),
+                (metadata::RECORD, Wire::Bytes(skeleton)) => self.records.push(Stored {
+                    part,
+                    place: self.records.len() - first,
+                    span: spans.next().flatten(),
+                    flags,
+                    source: source.clone(),
+                    skeleton: blob.slice_ref(skeleton),
+                }),
+                (metadata::PIECE_HASH, Wire::Fixed64(hash)) => {
+                    self.places.entry(hash).or_default().push((part, self.hashes[part].len()));
+                    self.hashes[part].push(hash);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// All that was sent about a span, with its log records folded in.
+    pub fn content(&mut self, id: SpanId) -> Result<Option<SpanContent>, ArchiveError> {
+        let spans =
+            || self.records.iter().enumerate().filter_map(|(index, record)| Some((index, record.span.as_ref()?)));
+        let copies = spans().filter(|(_, span)| span.id == id);
+        let Some((chosen, span)) = copies.max_by_key(|(_, span)| (span.end, span.digest)) else {
+            return Ok(None);
+        };
+        let belongs =
+            |other: &Span| other.digest == span.digest || other.hints.contains(Hints::LOG) && other.parent == Some(id);
+        let wanted: Vec<_> = spans().filter(|(_, other)| belongs(other)).map(|(index, _)| index).collect();
+        let (digest, mut hints) = (span.digest, span.hints);
+
+        let (mut own, mut logs, mut thinned) = (Vec::new(), Vec::new(), false);
+        for copies in self.copies(wanted) {
+            let (raw, whole) = self.best_copy(&copies)?;
+            thinned |= !whole;
+            match &self.records[copies[0]].span {
+                Some(span) if span.digest == digest => own = raw,
+                log => {
+                    hints |= log.as_ref().map_or(Hints::empty(), |log| log.hints);
+                    logs.extend(whole.then_some(raw));
+                }
+            }
+        }
+        let record = &self.records[chosen];
+        let content = normalise::content(&own, record.flags.signal, &record.source, &logs)
+            .map_err(|_| ArchiveError::Damaged(self.parts[record.part].digest))?;
+        Ok(Some(SpanContent {
+            thinned,
+            redacted: hints.contains(Hints::REDACTED),
+            truncated: hints.intersects(Hints::TRUNCATED | Hints::DROPPED_DATA),
+            ..content
+        }))
+    }
+
+    /// The run as OTLP protobuf requests. What was sent twice comes once; of a thinned span, what is left.
+    pub fn export(&mut self, sink: &mut dyn FnMut(Signal, Vec<u8>)) -> Result<(), ArchiveError> {
+        for signal in [Signal::Traces, Signal::Logs] {
+            let wanted = (0..self.records.len()).filter(|&index| self.records[index].flags.signal == signal);
+            let mut request = Request::default();
+            for copies in self.copies(wanted.collect()) {
+                let (raw, _) = self.best_copy(&copies)?;
+                if !request.bytes.is_empty() && request.bytes.len() + raw.len() > REQUEST_BYTES {
+                    sink(signal, request.finish());
+                }
+                if !raw.is_empty() {
+                    request.add(&self.records[copies[0]].source, &raw);
+                }
+            }
+            if !request.bytes.is_empty() {
+                sink(signal, request.finish());
+            }
+        }
+        Ok(())
+    }
+
+    /// Parts to take the place of all but the annotations, normalised by today's dialects and redaction rules.
+    /// `None` if bodies were thinned, since the spans could not be worked out again.
+    pub fn repack(&mut self, decoder: &Decoder) -> Result<Option<Vec<Part>>, ArchiveError> {
+        if let Some(digest) = self.damaged {
+            return Err(ArchiveError::Damaged(digest));
+        }
+        let (mut packer, mut parts) = (Packer::default(), Vec::new());
+        let mut groups = Vec::<(usize, Source, Vec<usize>)>::new();
+        for (index, record) in self.records.iter().enumerate() {
+            match groups.last_mut() {
+                Some((part, source, members)) if *part == record.part && *source == record.source => {
+                    members.push(index)
+                }
+                _ => groups.push((record.part, record.source.clone(), vec![index])),
+            }
+        }
+        for scopes in groups.chunk_by(|a, b| a.0 == b.0) {
+            let mut builder = Builder::new(decoder);
+            for (_, source, members) in scopes {
+                let mut records = Vec::new();
+                for &index in members {
+                    let Some(raw) = self.rebuild(index)? else { return Ok(None) };
+                    records.push((raw.into(), self.records[index].flags));
+                }
+                builder.add_scope(&decoder.resource(&source.resource), &source.scope, records.into_iter());
+            }
+            let part = &self.parts[scopes[0].0];
+            if !builder.batch.rejections().is_empty() {
+                return Err(ArchiveError::Damaged(part.digest));
+            }
+            // Redaction may have changed what a trace id was derived from, but a record stays in its run.
+            builder.batch.items.iter_mut().for_each(|item| item.trace_id = part.trace_id);
+            parts.extend(packer.pack(builder.batch, part.received, part.origin));
+        }
+        Ok(Some(parts))
+    }
+
+    /// Groups records that are the same, in the order of their first copies.
+    fn copies(&self, records: Vec<usize>) -> Vec<Vec<usize>> {
+        let (mut groups, mut group_of) = (Vec::<Vec<usize>>::new(), HashMap::default());
+        for index in records {
+            let span = self.records[index].span.as_ref();
+            let group = span.map_or(groups.len(), |span| *group_of.entry(span.digest).or_insert(groups.len()));
+            groups.resize_with(groups.len().max(group + 1), Vec::new);
+            groups[group].push(index);
+        }
+        groups
+    }
+
+    /// A record's bytes, and whether they are whole. Nothing is left of a thinned log record.
+    fn best_copy(&mut self, copies: &[usize]) -> Result<(Vec<u8>, bool), ArchiveError> {
+        for &index in copies {
+            if let Some(raw) = self.rebuild(index)? {
+                return Ok((raw, true));
+            }
+        }
+        let record = &self.records[copies[0]];
+        let mut raw = record.skeleton.to_vec();
+        if let Some(error) = record.span.as_ref().and_then(|span| span.error.as_ref())
+            && record.flags.signal == Signal::Traces
+        {
+            crate::otlp::put_error_status(&mut raw, error);
+        }
+        Ok((raw, false))
+    }
+
+    /// `None` if some of its bodies are gone.
+    fn rebuild(&mut self, index: usize) -> Result<Option<Vec<u8>>, ArchiveError> {
+        let Stored { part, place, flags, .. } = self.records[index];
+        let skeleton = self.records[index].skeleton.clone();
+        if !flags.has_bodies {
+            return Ok(Some(skeleton.into()));
+        }
+        let Some(bodies) = self.bodies(part)? else { return Ok(None) };
+        let digest = self.parts[part].digest;
+        let (mut raw, mut skeleton) = (Vec::new(), &skeleton[..]);
+        for step in steps(bodies.recipes.get(place).ok_or(ArchiveError::Damaged(digest))?) {
+            match step {
+                Step::FromSkeleton(length) => {
+                    raw.extend_from_slice(skeleton.split_off(..length).ok_or(ArchiveError::Damaged(digest))?);
+                }
+                Step::Literal(bytes) => raw.extend_from_slice(bytes),
+                Step::Piece(hash) => match self.piece(hash)? {
+                    Some(piece) => raw.extend_from_slice(&piece),
+                    None => return Ok(None),
+                },
+            }
+        }
+        raw.extend_from_slice(skeleton);
+        Ok(Some(raw))
+    }
+
+    fn piece(&mut self, hash: u64) -> Result<Option<Bytes>, ArchiveError> {
+        for copy in 0.. {
+            let Some(&(part, place)) = self.places.get(&hash).and_then(|places| places.get(copy)) else { break };
+            if let Some(bodies) = self.bodies(part)? {
+                return Ok(bodies.pieces.get(place).cloned());
+            }
+        }
+        Ok(None)
+    }
+
+    /// Visits each distinct piece that is still there.
+    pub(super) fn each_piece(&mut self, mut visit: impl FnMut(u64, &[u8])) -> Result<(), ArchiveError> {
+        let mut seen = HashSet::default();
+        for part in 0..self.parts.len() {
+            if !self.hashes[part].is_empty()
+                && let Some(bodies) = self.bodies(part)?
+            {
+                let pieces = self.hashes[part].iter().zip(&bodies.pieces);
+                pieces.filter(|(hash, _)| seen.insert(**hash)).for_each(|(hash, piece)| visit(*hash, piece));
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn bodies(&mut self, part: usize) -> Result<Option<Arc<Bodies>>, ArchiveError> {
+        if let Some(cached) = self.cache.get(&part) {
+            return Ok(cached.clone());
+        }
+        let Part { digest, bodies: ref given, .. } = self.parts[part];
+        let loaded = if given.is_empty() { (self.loader)(&[digest]).map_err(ArchiveError::Load)? } else { Vec::new() };
+        let blob = loaded.iter().find(|(found, _)| *found == digest).map_or(given, |(_, blob)| blob);
+        if blob.is_empty() {
+            self.cache.insert(part, None);
+            return Ok(None);
+        }
+        let plain = Bytes::from(expand(blob).ok_or(ArchiveError::Damaged(digest))?);
+        let list = |number| repeated(&plain, number).map(|item| plain.slice_ref(item)).collect();
+        let bodies =
+            Arc::new(Bodies { pieces: list(bodies::PIECE), recipes: list(bodies::RECIPE), bytes: plain.len() });
+        self.cache_bytes += bodies.bytes;
+        while self.cache_bytes > CACHE_BYTES
+            && let Some(oldest) = self.cache_order.pop_front()
+        {
+            self.cache_bytes -= self.cache.remove(&oldest).flatten().map_or(0, |bodies| bodies.bytes);
+        }
+        self.cache_order.push_back(part);
+        self.cache.insert(part, Some(bodies.clone()));
+        Ok(Some(bodies))
+    }
+}
+
+/// An OTLP request being written.
+#[derive(Default)]
+struct Request {
+    bytes: Vec<u8>,
+    /// The source of the last records, and where in `bytes` its resource and its scope begin.
+    open: Option<(Source, usize, usize)>,
+}
+
+impl Request {
+    fn add(&mut self, source: &Source, record: &[u8]) {
+        if self.open.as_ref().is_none_or(|(open, ..)| open != source) {
+            self.close();
+            self.open = Some((source.clone(), self.bytes.len(), self.bytes.len() + source.resource.len()));
+            self.bytes.extend_from_slice(&source.resource);
+            self.bytes.extend_from_slice(&source.scope);
+        }
+        put(&mut self.bytes, CHILDREN, Wire::Bytes(record));
+    }
+
+    fn close(&mut self) {
+        if let Some((_, resource, scope)) = self.open.take() {
+            wrap(&mut self.bytes, scope, CHILDREN);
+            wrap(&mut self.bytes, resource, RESOURCES);
+        }
+    }
+
+    fn finish(&mut self) -> Vec<u8> {
+        self.close();
+        std::mem::take(&mut self.bytes)
+    }
+}

@@ -1,0 +1,156 @@
+//! Packs batches into parts, leaving out what a run's earlier parts already hold.
+
+use foldhash::{HashMap, HashSet};
+use hopscope_model::{Origin, Part, Timestamp, TraceId};
+
+use super::format::{bodies, metadata, seal};
+use crate::VERSION;
+use crate::batch::{Batch, Item};
+use crate::otlp::wire::{Wire, put};
+
+/// A part is closed at this size before compression, so that one span of a huge run opens alone.
+const PART_BYTES: usize = 1 << 20;
+/// For each of the packer's two generations.
+const MEMORY_BYTES: usize = 8 << 20;
+
+/// The hashes of the pieces and records that a run's parts hold.
+type Held = HashSet<u64>;
+
+/// Packs the batches of one project, in the order in which their parts are committed.
+///
+/// A part may refer to pieces in its run's earlier parts. So call [`forget`](Self::forget) when a run is erased,
+/// thinned or repacked, and [`clear`](Self::clear) when parts were not stored. Forgetting only costs space.
+#[derive(Default)]
+pub struct Packer {
+    recent: HashMap<TraceId, Held>,
+    recent_bytes: usize,
+    /// Dropped when `recent` is full and takes its place.
+    older: HashMap<TraceId, Held>,
+}
+
+impl Packer {
+    /// A span that was packed before makes no part.
+    pub fn pack(&mut self, mut batch: Batch, received: Timestamp, origin: Origin) -> Vec<Part> {
+        batch.items.sort_by_key(|item| item.trace_id);
+        let (mut parts, mut draft) = (Vec::new(), Draft::default());
+        for items in batch.items.chunk_by(|a, b| a.trace_id == b.trace_id) {
+            let run = items[0].trace_id;
+            let mut held = self.take(run);
+            held.reserve(items.len());
+            for item in items {
+                if held.insert(item.digest) {
+                    draft.add(&batch, item, &mut held);
+                }
+                if draft.size() >= PART_BYTES {
+                    parts.extend(draft.finish(run, received, origin));
+                }
+            }
+            parts.extend(draft.finish(run, received, origin));
+            self.remember(run, held);
+        }
+        parts
+    }
+
+    pub fn forget(&mut self, run: TraceId) {
+        self.take(run);
+    }
+
+    pub fn clear(&mut self) {
+        *self = Self::default();
+    }
+
+    fn take(&mut self, run: TraceId) -> Held {
+        let recent = self.recent.remove(&run).inspect(|held| self.recent_bytes -= footprint(held));
+        recent.or_else(|| self.older.remove(&run)).unwrap_or_default()
+    }
+
+    fn remember(&mut self, run: TraceId, held: Held) {
+        let bytes = footprint(&held);
+        if bytes > MEMORY_BYTES {
+            return;
+        }
+        if self.recent_bytes + bytes > MEMORY_BYTES {
+            self.older = std::mem::take(&mut self.recent);
+            self.recent_bytes = 0;
+        }
+        self.recent_bytes += bytes;
+        self.recent.insert(run, held);
+    }
+}
+
+/// It allows for a table that is half empty.
+fn footprint(held: &Held) -> usize {
+    160 + 16 * held.len()
+}
+
+/// A part being written. Like fields are kept together, which compresses better.
+#[derive(Default)]
+struct Draft {
+    spans: Vec<u8>,
+    records: Vec<u8>,
+    hashes: Vec<u8>,
+    pieces: Vec<u8>,
+    recipes: Vec<u8>,
+    source: Option<usize>,
+    has_bodies: bool,
+}
+
+impl Draft {
+    fn add(&mut self, batch: &Batch, item: &Item, held: &mut Held) {
+        if self.source.is_none() {
+            put(&mut self.spans, metadata::VERSION, Wire::Varint(VERSION.into()));
+        }
+        if self.source != Some(item.source) {
+            let source = &batch.sources[item.source];
+            if self.source.is_none_or(|last| batch.sources[last].resource != source.resource) {
+                put(&mut self.records, metadata::RESOURCE, Wire::Bytes(&source.resource));
+            }
+            put(&mut self.records, metadata::SCOPE, Wire::Bytes(&source.scope));
+            self.source = Some(item.source);
+        }
+        put(&mut self.spans, metadata::SPAN, Wire::Bytes(&batch.spans[item.span.clone()]));
+        put(&mut self.records, metadata::FLAGS, Wire::Varint(item.flags.to_bits()));
+        put(&mut self.records, metadata::RECORD, Wire::Bytes(&batch.cuts.skeletons[item.skeleton.clone()]));
+        put(&mut self.recipes, bodies::RECIPE, Wire::Bytes(&batch.cuts.recipes[item.recipe.clone()]));
+        self.has_bodies |= item.flags.has_bodies;
+        for piece in &batch.cuts.pieces[item.pieces.clone()] {
+            if held.insert(piece.hash) {
+                put(&mut self.hashes, metadata::PIECE_HASH, Wire::Fixed64(piece.hash));
+                put(&mut self.pieces, bodies::PIECE, Wire::Bytes(&item.raw[piece.range.clone()]));
+            }
+        }
+    }
+
+    fn size(&self) -> usize {
+        (self.pieces.len() + self.recipes.len()).max(self.spans.len() + self.records.len())
+    }
+
+    /// Leaves the draft empty, with its buffers kept for the next part.
+    fn finish(&mut self, run: TraceId, received: Timestamp, origin: Origin) -> Option<Part> {
+        self.source.take()?;
+        self.spans.append(&mut self.records);
+        self.spans.append(&mut self.hashes);
+        self.pieces.append(&mut self.recipes);
+        let bodies = std::mem::take(&mut self.has_bodies).then_some(&self.pieces[..]);
+        let part = seal(run, &self.spans, bodies, received, origin);
+        self.spans.clear();
+        self.pieces.clear();
+        Some(part)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_oldest_runs_are_forgotten() {
+        let mut packer = Packer::default();
+        let run = |number| TraceId::new(number).unwrap();
+        for number in 1..=12 {
+            packer.remember(run(number), (0..MEMORY_BYTES as u64 / 16 / 5).collect());
+        }
+        let remembered: Vec<_> = (1..=12).filter(|number| !packer.take(run(*number)).is_empty()).collect();
+        assert_eq!(remembered, [5, 6, 7, 8, 9, 10, 11, 12]);
+    }
+}
