@@ -6,7 +6,25 @@ use super::{Dialect, EMPTY, Field, PAUSES, Reading, STEERS, tool_name};
 use crate::json::Json;
 
 pub const DIALECT: Dialect = Dialect {
-    fields: &[(Field::Body, &["metadata"])],
+    fields: &[
+        (
+            Field::GraphNode,
+            &[
+                "langsmith.metadata.langgraph_node",
+                "traceloop.association.properties.langgraph_node",
+                "langfuse.observation.metadata.langgraph_node",
+            ],
+        ),
+        (
+            Field::GraphAgent,
+            &[
+                "langsmith.metadata.lc_agent_name",
+                "traceloop.association.properties.lc_agent_name",
+                "langfuse.observation.metadata.lc_agent_name",
+            ],
+        ),
+        (Field::Body, &["metadata"]),
+    ],
     marks: &[
         "openinference.instrumentation.langchain",
         "@arizeai/openinference-instrumentation-langchain",

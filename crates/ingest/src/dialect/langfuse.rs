@@ -22,8 +22,6 @@ pub const DIALECT: Dialect = Dialect {
         (Field::Workflow, &["langfuse.trace.name"]),
         (Field::Thread, &["langfuse.session.id"]),
         (Field::User, &["langfuse.user.id"]),
-        (Field::GraphNode, &["langfuse.observation.metadata.langgraph_node"]),
-        (Field::GraphAgent, &["langfuse.observation.metadata.lc_agent_name"]),
         (Field::ResponseModel, &["langfuse.observation.model.name"]),
         (Field::FirstTokenTime, &["langfuse.observation.completion_start_time"]),
         (Field::Parameters, &["langfuse.observation.model.parameters"]),

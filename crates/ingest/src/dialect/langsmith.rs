@@ -23,8 +23,6 @@ pub const DIALECT: Dialect = Dialect {
             &["langsmith.metadata.thread_id", "langsmith.metadata.session_id", "langsmith.metadata.conversation_id"],
         ),
         (Field::User, &["langsmith.metadata.user_id"]),
-        (Field::GraphNode, &["langsmith.metadata.langgraph_node"]),
-        (Field::GraphAgent, &["langsmith.metadata.lc_agent_name"]),
         (Field::Provider, &["langsmith.metadata.ls_provider"]),
         (Field::RequestModel, &["langsmith.metadata.ls_model_name"]),
         (Field::Other, &["gen_ai.usage.input_token_details", "gen_ai.usage.output_token_details"]),

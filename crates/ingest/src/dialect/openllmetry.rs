@@ -29,8 +29,6 @@ pub const DIALECT: Dialect = Dialect {
         (Field::Workflow, &["traceloop.workflow.name"]),
         (Field::Thread, &["traceloop.association.properties.session_id", "traceloop.association.properties.thread_id"]),
         (Field::User, &["traceloop.association.properties.user_id", "gen_ai.user", "llm.user"]),
-        (Field::GraphNode, &["traceloop.association.properties.langgraph_node"]),
-        (Field::GraphAgent, &["traceloop.association.properties.lc_agent_name"]),
         (Field::FinishReason, &["llm.response.finish_reason", "llm.response.stop_reason"]),
         (Field::TotalTokens, &["llm.usage.total_tokens"]),
         (Field::ReasoningTokens, &["llm.usage.reasoning_tokens"]),

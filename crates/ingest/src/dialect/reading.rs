@@ -141,6 +141,7 @@ impl<'a> Reading<'a> {
         let (meaning, path) = look_up(attribute.key)?;
         let (field, value) = (meaning.field, &attribute.value);
         *present |= 1 << meaning.dialect;
+
         let is_blank = match value {
             Value::Text(text) => text.is_empty() && field != Field::Output,
             other => matches!(other, Value::Empty),
