@@ -1,2 +1,26 @@
-//! An observability server for multi-agent LLM systems.
-fn main() {}
+//! The Hopscope binary. ARCHITECTURE.md maps its folders.
+
+mod access;
+mod alerts;
+mod api;
+mod app;
+mod cli;
+mod clock;
+mod config;
+mod demo;
+mod eval;
+mod mcp;
+mod operation;
+mod pipeline;
+mod project;
+mod search;
+mod server;
+mod transfer;
+
+// Requests are megabytes each, and the system allocator hands such blocks back to the kernel every time.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -1,0 +1,101 @@
+//! `hopscope.toml`.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, anyhow};
+use hopscope_analysis::{FindingSettings, PriceOverride};
+use hopscope_ingest::RedactionSettings;
+use serde::Deserialize;
+
+use crate::{alerts, eval, operation};
+
+const DEFAULT_FILE: &str = "hopscope.toml";
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Config {
+    pub server: ServerSettings,
+    pub limits: Limits,
+    pub redaction: RedactionSettings,
+    pub findings: FindingSettings,
+    pub prices: Vec<PriceOverride>,
+    pub alerts: alerts::Settings,
+    pub eval: eval::Settings,
+    pub bodies: operation::BodySettings,
+    pub retention: operation::RetentionSettings,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct ServerSettings {
+    pub data: PathBuf,
+    pub store: Option<String>,
+    pub host: String,
+    pub port: u16,
+    pub grpc_port: u16,
+    /// Where people reach the dashboard, for links in alerts.
+    pub public_url: Option<String>,
+    /// Ask for keys on loopback too, as is needed behind a reverse proxy.
+    pub require_keys: bool,
+    pub tls: Option<TlsFiles>,
+}
+
+impl Default for ServerSettings {
+    fn default() -> Self {
+        Self {
+            data: "hopscope-data".into(),
+            store: None,
+            host: "127.0.0.1".into(),
+            port: 4318,
+            grpc_port: 4317,
+            public_url: None,
+            require_keys: false,
+            tls: None,
+        }
+    }
+}
+
+/// PEM files.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TlsFiles {
+    pub certificate: PathBuf,
+    pub key: PathBuf,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub struct Limits {
+    /// One request, after decompression.
+    pub request_mb: u16,
+    pub connections: u16,
+    pub projects: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self { request_mb: 64, connections: 1000, projects: 100 }
+    }
+}
+
+impl Limits {
+    pub fn request_bytes(&self) -> usize {
+        usize::from(self.request_mb) << 20
+    }
+}
+
+impl Config {
+    /// Reads `file`, or else `hopscope.toml` in the working folder if there is one.
+    pub fn load(file: Option<&Path>) -> anyhow::Result<Self> {
+        let Some(file) = file.or(Some(Path::new(DEFAULT_FILE)).filter(|file| file.exists())) else {
+            return Ok(Self::default());
+        };
+        let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
+        toml::from_str(&text).map_err(|error| {
+            let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start)];
+            let line = 1 + before.iter().filter(|byte| **byte == b'\n').count();
+            // The error's own Display quotes the line, which may hold a secret.
+            anyhow!("{}:{line}: {}", file.display(), error.message())
+        })
+    }
+}

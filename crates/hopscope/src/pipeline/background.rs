@@ -1,0 +1,140 @@
+//! Background threads: how they sleep, wake and stop, and which server runs them.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use hopscope_model::Nanos;
+use parking_lot::{Condvar, Mutex};
+
+use crate::app::App;
+
+const LEASE_TERM: Nanos = Nanos::seconds(10);
+const LEASE_RENEWAL: Duration = Duration::from_secs(2);
+const RETRY_AFTER_FAILURE: Duration = Duration::from_secs(2);
+/// Nothing rings when another server writes to a shared store.
+const SHARED_POLL: Duration = Duration::from_millis(500);
+
+/// Wakes a worker. A ring while it is at work is kept for its next wait.
+#[derive(Default)]
+pub struct Bell {
+    rung: Mutex<bool>,
+    waiter: Condvar,
+}
+
+impl Bell {
+    pub fn ring(&self) {
+        *self.rung.lock() = true;
+        self.waiter.notify_all();
+    }
+
+    fn wait(&self, longest: Option<Duration>) {
+        let mut rung = self.rung.lock();
+        match longest {
+            Some(longest) => drop(self.waiter.wait_while_for(&mut rung, |rung| !*rung, longest)),
+            None => self.waiter.wait_while(&mut rung, |rung| !*rung),
+        }
+        *rung = false;
+    }
+}
+
+pub struct Background {
+    pub analysis: Arc<Bell>,
+    pub indexing: Arc<Bell>,
+    leader: AtomicBool,
+    term: AtomicU64,
+    workers: Mutex<Vec<(Arc<Bell>, JoinHandle<()>)>>,
+}
+
+impl Background {
+    pub fn new(leader: bool) -> Self {
+        Self {
+            analysis: Arc::default(),
+            indexing: Arc::default(),
+            leader: leader.into(),
+            term: 0.into(),
+            workers: Mutex::default(),
+        }
+    }
+
+    /// Whether this server is the one that does the background work.
+    pub fn is_leader(&self) -> bool {
+        self.leader.load(Ordering::SeqCst)
+    }
+
+    /// Changes when this server takes the work over. What a worker remembers from before is then stale.
+    pub fn term(&self) -> u64 {
+        self.term.load(Ordering::SeqCst)
+    }
+
+    /// Runs `work` on a thread of its own, while this server is the leader: at the start, whenever
+    /// `bell` rings, after the time that it last returned, and soon after a failure.
+    pub fn spawn(
+        app: &Arc<App>,
+        name: &'static str,
+        bell: Arc<Bell>,
+        mut work: impl FnMut(&Arc<App>) -> anyhow::Result<Option<Duration>> + Send + 'static,
+    ) {
+        Self::repeat(app, name, bell, move |app| if app.background.is_leader() { work(app) } else { Ok(None) });
+    }
+
+    fn repeat(
+        app: &Arc<App>,
+        name: &'static str,
+        bell: Arc<Bell>,
+        mut work: impl FnMut(&Arc<App>) -> anyhow::Result<Option<Duration>> + Send + 'static,
+    ) {
+        let thread = std::thread::spawn({
+            let (app, bell) = (app.clone(), bell.clone());
+            move || {
+                while !app.is_stopping() {
+                    let outcome = catch_unwind(AssertUnwindSafe(|| work(&app)));
+                    match outcome.unwrap_or_else(|_| Err(anyhow::anyhow!("it panicked"))) {
+                        Ok(pause) => bell.wait(pause),
+                        Err(error) => {
+                            tracing::error!(worker = name, "will try again: {error:#}");
+                            std::thread::sleep(RETRY_AFTER_FAILURE);
+                        }
+                    }
+                }
+            }
+        });
+        app.background.workers.lock().push((bell, thread));
+    }
+
+    /// Waits for the workers to finish what they are doing. `App::stopping` must be set.
+    pub fn join(&self) {
+        let workers = std::mem::take(&mut *self.workers.lock());
+        workers.iter().for_each(|(bell, _)| bell.ring());
+        for (_, thread) in workers {
+            let _ = thread.join();
+        }
+    }
+}
+
+/// Competes for the lease of a shared store, and looks out for the other servers' writes.
+pub fn hold_lease(app: &Arc<App>) {
+    let holder = format!("{:016x}", fastrand::u64(..));
+    let mut asked: Option<Instant> = None;
+    Background::repeat(app, "lease", Arc::default(), move |app| {
+        let background = &app.background;
+        if asked.is_none_or(|asked| asked.elapsed() >= LEASE_RENEWAL) {
+            let answer = app.backend.lease(&holder, LEASE_TERM);
+            let leader = matches!(answer, Ok(true));
+            if leader && !background.is_leader() {
+                tracing::info!("this server now does the background work");
+                background.term.fetch_add(1, Ordering::SeqCst);
+                background.leader.store(true, Ordering::SeqCst);
+                background.workers.lock().iter().for_each(|(bell, _)| bell.ring());
+            }
+            background.leader.store(leader, Ordering::SeqCst);
+            answer?;
+            app.discover_projects()?;
+            asked = Some(Instant::now());
+        }
+        background.analysis.ring();
+        Ok(Some(SHARED_POLL))
+    });
+}

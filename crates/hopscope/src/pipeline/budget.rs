@@ -1,0 +1,53 @@
+//! Bounds the bytes of all requests in progress.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::Refusal;
+
+/// Exporters give a batch 10 s with its retries, so a short queue beats a refusal.
+const LONGEST_WAIT: Duration = Duration::from_secs(2);
+const UNIT: usize = 1024;
+
+pub struct MemoryBudget {
+    free: Arc<Semaphore>,
+    units: usize,
+}
+
+/// A request's share of the budget, given back when it is dropped.
+pub struct Reservation {
+    permit: OwnedSemaphorePermit,
+    budget_units: usize,
+}
+
+impl MemoryBudget {
+    pub fn new(bytes: usize) -> Self {
+        Self { free: Arc::new(Semaphore::new(bytes / UNIT)), units: bytes / UNIT }
+    }
+
+    pub async fn reserve(&self, bytes: usize) -> Result<Reservation, Refusal> {
+        let acquire = self.free.clone().acquire_many_owned(bytes.div_ceil(UNIT).clamp(1, self.units) as u32);
+        match tokio::time::timeout(LONGEST_WAIT, acquire).await {
+            Ok(Ok(permit)) => Ok(Reservation { permit, budget_units: self.units }),
+            _ => Err(Refusal::Overloaded),
+        }
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.free.available_permits() == self.units
+    }
+}
+
+impl Reservation {
+    /// Does not wait, since two requests that did could each hold what the other needs.
+    pub fn grow_to(&mut self, bytes: usize) -> Result<(), Refusal> {
+        let missing = bytes.div_ceil(UNIT).min(self.budget_units).saturating_sub(self.permit.num_permits());
+        if missing > 0 {
+            let more = self.permit.semaphore().clone().try_acquire_many_owned(missing as u32);
+            self.permit.merge(more.map_err(|_| Refusal::Overloaded)?);
+        }
+        Ok(())
+    }
+}

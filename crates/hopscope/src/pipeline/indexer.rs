@@ -1,0 +1,104 @@
+//! What can wait until a run has settled and the server is quiet: its search index, and tighter packing.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use hopscope_model::{Origin, Part, TraceId};
+use hopscope_store::Result;
+
+use super::Background;
+use crate::app::App;
+use crate::project::Project;
+
+/// Search reads unindexed runs directly, so waiting costs no results, and larger batches cost less.
+const GATHER_FOR: Duration = Duration::from_secs(5);
+const RUNS_PER_BATCH: usize = 128;
+const TEXT_PER_BATCH: usize = 8 << 20;
+/// A run that came a span or two at a time compresses badly until it is packed as one.
+const FRAGMENTED_FROM_PARTS: usize = 12;
+const FRAGMENT_BYTES: usize = 1024;
+
+pub fn start(app: &Arc<App>) {
+    let mut waiting_since: Option<Instant> = None;
+    Background::spawn(app, "indexing", app.background.indexing.clone(), move |app| {
+        if let Some(left) = GATHER_FOR.checked_sub(waiting_since.get_or_insert_with(Instant::now).elapsed()) {
+            return Ok(Some(left));
+        }
+        let began = Instant::now();
+        let mut indexed = 0;
+        for project in app.projects() {
+            indexed += index_batch(app, &project)?;
+        }
+        if indexed < RUNS_PER_BATCH {
+            waiting_since = None;
+            return Ok(None);
+        }
+        if !app.intake.is_idle() {
+            std::thread::sleep(began.elapsed());
+        }
+        Ok(Some(Duration::ZERO))
+    });
+}
+
+fn index_batch(app: &App, project: &Project) -> Result<usize> {
+    let _upkeep = project.upkeep.lock();
+    let runs = project.store.unindexed(RUNS_PER_BATCH)?;
+    let (mut texts, mut bytes) = (Vec::new(), 0);
+    for version in &runs {
+        let run = version.trace_id;
+        let parts = project.parts(run)?;
+        let fragmented = is_fragmented(&parts);
+        let text = match project.archive_of(run, parts).text() {
+            Ok(text) => text,
+            Err(error) => skip_if_damaged(run, error)?,
+        };
+        if fragmented {
+            repack_locked(app, project, run);
+        }
+        bytes += text.len();
+        texts.push((*version, text));
+        if bytes >= TEXT_PER_BATCH {
+            project.store.index_text(&std::mem::take(&mut texts))?;
+            bytes = 0;
+        }
+    }
+    if !texts.is_empty() {
+        project.store.index_text(&texts)?;
+        tracing::debug!(project = %project.name, runs = runs.len(), "indexed");
+    }
+    Ok(runs.len())
+}
+
+/// Damage will not pass, so it is reported once and the run is indexed as empty.
+fn skip_if_damaged(run: TraceId, error: hopscope_ingest::ArchiveError) -> Result<String> {
+    match crate::project::store_error(error) {
+        hopscope_store::StoreError::Damaged(error) => {
+            tracing::error!(%run, error, "this run cannot be searched");
+            Ok(String::new())
+        }
+        error => Err(error),
+    }
+}
+
+fn is_fragmented(parts: &[Part]) -> bool {
+    let small = parts.iter().filter(|part| part.origin != Origin::Annotation && part.metadata.len() < FRAGMENT_BYTES);
+    small.count() >= FRAGMENTED_FROM_PARTS
+}
+
+/// Normalises and packs a run afresh. False if it stays as it was, which is no loss.
+pub fn repack(app: &App, project: &Project, run: TraceId) -> bool {
+    let _upkeep = project.upkeep.lock();
+    repack_locked(app, project, run)
+}
+
+fn repack_locked(app: &App, project: &Project, run: TraceId) -> bool {
+    let attempt = || -> anyhow::Result<bool> {
+        let mut parts = project.parts(run)?;
+        parts.retain(|part| part.origin != Origin::Annotation);
+        let old: Vec<u64> = parts.iter().map(|part| part.digest).collect();
+        let Some(new) = project.archive_of(run, parts).repack(&app.decoder)? else { return Ok(false) };
+        project.store.replace_parts(run, &old, &new)?;
+        Ok(true)
+    };
+    attempt().inspect_err(|error| tracing::warn!(%run, "cannot repack this run: {error:#}")).unwrap_or(false)
+}

@@ -1,0 +1,150 @@
+//! Takes one OTLP request, whatever carried it, as far as its commit.
+
+use std::io::{self, Read};
+use std::sync::Arc;
+
+use bytes::Bytes;
+use hopscope_ingest::{Batch, Encoding, Signal};
+use hopscope_model::Origin;
+use tokio::sync::Semaphore;
+
+use super::budget::{MemoryBudget, Reservation};
+use super::writer::Writer;
+use crate::app::App;
+use crate::config::Limits;
+use crate::project::Project;
+
+const INFLATE_STEP: u64 = 1 << 20;
+
+pub struct Intake {
+    memory: MemoryBudget,
+    decoders: Arc<Semaphore>,
+    writer: Writer,
+}
+
+pub struct Payload {
+    pub signal: Signal,
+    pub encoding: Encoding,
+    pub compression: Compression,
+    pub origin: Origin,
+    pub body: Bytes,
+    pub reservation: Reservation,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Compression {
+    None,
+    Gzip,
+    Deflate,
+    Zstd,
+}
+
+/// The request is committed, less what was rejected.
+#[derive(Default)]
+pub struct Receipt {
+    pub rejected: u64,
+    pub message: String,
+}
+
+/// Nothing of the request was kept.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Refusal {
+    #[error("the request is larger than limits.request_mb ({0} MB) allows; send smaller batches")]
+    TooLarge(u16),
+    #[error("{0}")]
+    Unsupported(String),
+    #[error("{0}")]
+    Undecodable(String),
+    #[error("the request's body did not arrive: {0}")]
+    Unfinished(String),
+    #[error("the server is at its memory limit for requests; retry shortly")]
+    Overloaded,
+    #[error("{0}")]
+    NotStored(String),
+}
+
+impl Refusal {
+    /// A label for counting.
+    pub fn reason(&self) -> &'static str {
+        match self {
+            Self::TooLarge(_) => "request_too_large",
+            Self::Unsupported(_) => "request_unsupported",
+            Self::Undecodable(_) => "request_undecodable",
+            Self::Unfinished(_) => "request_unfinished",
+            Self::Overloaded => "request_overloaded",
+            Self::NotStored(_) => "request_not_stored",
+        }
+    }
+}
+
+impl Intake {
+    pub fn start(limits: &Limits) -> Self {
+        Self {
+            memory: MemoryBudget::new(limits.request_bytes().max(64 << 20)),
+            decoders: Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from))),
+            writer: Writer::start(),
+        }
+    }
+
+    pub async fn reserve(&self, bytes: usize) -> Result<Reservation, Refusal> {
+        self.memory.reserve(bytes).await
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.memory.is_idle()
+    }
+}
+
+pub async fn ingest(app: &Arc<App>, project: &Arc<Project>, payload: Payload) -> Result<Receipt, Refusal> {
+    let origin = payload.origin;
+    let turn = app.intake.decoders.clone().acquire_owned().await;
+    let decoding = tokio::task::spawn_blocking({
+        let app = app.clone();
+        move || {
+            let _turn = turn;
+            decode(&app, payload)
+        }
+    });
+    let (batch, reservation) = decoding.await.map_err(|panic| Refusal::Undecodable(panic.to_string()))??;
+
+    let mut receipt = Receipt::default();
+    for rejection in batch.rejections() {
+        project.count_rejection(rejection.reason, rejection.count, &rejection.message);
+        receipt.rejected += rejection.count;
+        receipt.message += if receipt.message.is_empty() { "" } else { "; " };
+        receipt.message += &rejection.message;
+    }
+    if batch.accepted() > 0 {
+        app.intake.writer.commit(project.clone(), batch, origin, reservation).await?;
+    }
+    Ok(receipt)
+}
+
+fn decode(app: &App, payload: Payload) -> Result<(Batch, Reservation), Refusal> {
+    let Payload { signal, encoding, compression, body, mut reservation, .. } = payload;
+    let mut inflate = |reader: &mut dyn Read| inflate(reader, &app.config.limits, &mut reservation);
+    let plain = match compression {
+        _ if body.is_empty() => body,
+        Compression::None => body,
+        Compression::Gzip => inflate(&mut flate2::bufread::MultiGzDecoder::new(&body[..]))?,
+        Compression::Deflate => inflate(&mut flate2::bufread::ZlibDecoder::new(&body[..]))?,
+        Compression::Zstd => inflate(&mut zstd::Decoder::with_buffer(&body[..]).map_err(not_inflated)?)?,
+    };
+    let batch = app.decoder.decode(signal, encoding, plain).map_err(|error| Refusal::Undecodable(error.to_string()))?;
+    Ok((batch, reservation))
+}
+
+fn inflate(reader: &mut dyn Read, limits: &Limits, reservation: &mut Reservation) -> Result<Bytes, Refusal> {
+    let mut plain = Vec::new();
+    while reader.take(INFLATE_STEP).read_to_end(&mut plain).map_err(not_inflated)? > 0 {
+        if plain.len() > limits.request_bytes() {
+            return Err(Refusal::TooLarge(limits.request_mb));
+        }
+        reservation.grow_to(plain.len())?;
+    }
+    Ok(plain.into())
+}
+
+fn not_inflated(error: io::Error) -> Refusal {
+    Refusal::Undecodable(format!("the body is not compressed as its header says: {error}"))
+}
