@@ -51,6 +51,10 @@ pub fn content(raw: &[u8], signal: Signal, source: &Source, logs: &[Vec<u8>]) ->
         let is_repeat = reading.kind == SpanKind::Llm && !messages.is_empty();
         conversation::plain(&reading, side).filter(|_| !is_repeat).map(String::from)
     };
+    // A span may list tools without the schemas that its log record has.
+    let completeness = |tools: &Vec<ToolDefinition>| {
+        tools.iter().map(|tool| 1 + usize::from(tool.parameters.is_some())).sum::<usize>()
+    };
     let documents = || flattened::to_json(reading.list(Field::DocumentList));
     Ok(SpanContent {
         attributes: record.attributes_as_json(),
@@ -63,7 +67,7 @@ pub fn content(raw: &[u8], signal: Signal, source: &Source, logs: &[Vec<u8>]) ->
         output: plain(Side::Output, &output_messages).or_else(documents),
         input_messages,
         output_messages,
-        tool_definitions: all().map(tool_definitions).find(|tools| !tools.is_empty()).unwrap_or_default(),
+        tool_definitions: all().map(tool_definitions).max_by_key(completeness).unwrap_or_default(),
         parameters: all().rev().flat_map(parameters).collect(),
         response_id: text(Field::ResponseId),
         tool_call_id: text(Field::ToolCallId),
