@@ -3,6 +3,7 @@
 use foldhash::{HashMap, HashMapExt};
 use hopscope_model::{Hints, Span, SpanId, SpanKind, Text, Timestamp};
 
+use crate::hops::name_key;
 use crate::tree::Tree;
 
 /// One turn of one agent: usually a span and all below it, but some frameworks send only its steps.
@@ -44,6 +45,7 @@ impl Agents {
             open_until: Vec::new(),
             stepwise: HashMap::new(),
             headless: HashMap::new(),
+            last_caller: HashMap::new(),
         };
         for at in 0..tree.len() {
             finder.place(tree, at);
@@ -98,12 +100,11 @@ fn stated_name(span: &Span) -> &Text {
     span.agent.as_ref().unwrap_or(&span.name)
 }
 
-fn claims(tree: &mut Tree) -> Vec<Claim> {
+fn claims(tree: &Tree) -> Vec<Claim> {
     let mut claims = Vec::with_capacity(tree.len());
     let mut nearest: Vec<Option<usize>> = Vec::with_capacity(tree.len());
     for (at, span) in tree.spans.iter().enumerate() {
-        let node = &mut tree.nodes[at];
-        let above = node.parent.and_then(|parent| nearest[parent]);
+        let above = tree.nodes[at].parent.and_then(|parent| nearest[parent]);
         let claim = match &span.agent {
             _ if span.kind == SpanKind::Agent => Claim::Explicit,
             Some(name) if span.hints.contains(Hints::IMPLIES_AGENT) => {
@@ -159,6 +160,9 @@ fn is_stage(tree: &Tree, at: usize, contents: Contents) -> bool {
     tree.has(at, Hints::GRAPH_NODE) && contents.model && contents.stages != Stages::Several
 }
 
+/// The invocation that a span is in, and the missing span that it hangs from.
+type Scope = (Option<usize>, Option<SpanId>);
+
 struct Finder {
     agents: Agents,
     claims: Vec<Claim>,
@@ -170,8 +174,10 @@ struct Finder {
     open_until: Vec<usize>,
     /// By parent, the latest invocation among its children, if later siblings may continue it.
     stepwise: HashMap<Option<SpanId>, usize>,
-    /// By missing ancestor and agent, the invocations known only from the calls that name them.
-    headless: HashMap<(Option<SpanId>, usize), usize>,
+    /// By scope and agent, the invocations known only from the calls that name them.
+    headless: HashMap<(Scope, usize), usize>,
+    /// By scope, which of those made the latest call.
+    last_caller: HashMap<Scope, usize>,
 }
 
 impl Finder {
@@ -192,10 +198,8 @@ impl Finder {
             Some(self.step(tree, at, stated_name(span), above, via))
         } else if self.is_graph_agent(tree, at, above, via) {
             Some(self.step(tree, at, &span.name, above, via))
-        } else if above.is_none() && !matches!(kind, SpanKind::Step | SpanKind::Workflow) {
-            self.adopt(tree, at).or_else(|| self.named_by_call(tree, at))
         } else {
-            self.adopt(tree, at)
+            self.adopt(tree, at).or_else(|| self.named_by_calls(tree, at, above))
         };
 
         self.agents.of.push(own.or(above));
@@ -252,14 +256,43 @@ impl Finder {
         tree.spans[at].agent.as_ref().is_none_or(|name| name == self.agents.name(last)).then_some(last)
     }
 
-    /// The agent's own span has yet to arrive, or never will.
-    fn named_by_call(&mut self, tree: &Tree, at: usize) -> Option<usize> {
-        let name = tree.spans[at].agent.as_ref()?;
-        let key = (tree.missing_ancestor(at), self.number(name));
+    /// An agent whose own span has yet to arrive, or never will, is known from the calls that name it.
+    /// A tool that names none goes with the model call before it.
+    fn named_by_calls(&mut self, tree: &Tree, at: usize, above: Option<usize>) -> Option<usize> {
+        let kind = tree.nodes[at].kind;
+        if matches!(kind, SpanKind::Step | SpanKind::Workflow) {
+            return None;
+        }
+        let scope = (above, tree.missing_ancestor(at));
+        let Some(name) = &tree.spans[at].agent else {
+            if kind == SpanKind::Llm {
+                self.last_caller.remove(&scope);
+            }
+            return self
+                .last_caller
+                .get(&scope)
+                .copied()
+                .filter(|_| matches!(kind, SpanKind::Tool | SpanKind::Retriever));
+        };
+        if above.is_some_and(|above| !self.is_another_agent(tree, at, name, above)) {
+            self.last_caller.remove(&scope);
+            return None;
+        }
+        let key = (scope, self.number(name));
+        // Inside an agent, a tool that names another may be about to call it.
+        let may_begin = above.is_none() || kind == SpanKind::Llm;
         let known = self.headless.get(&key).copied();
-        let invocation = known.unwrap_or_else(|| self.begin(tree, at, name, None, None));
+        let invocation = known.or_else(|| may_begin.then(|| self.begin(tree, at, name, above, None)))?;
         self.headless.insert(key, invocation);
+        self.last_caller.insert(scope, invocation);
         Some(invocation)
+    }
+
+    /// Not if the name is another spelling of the enclosing agent's, or was inherited from one further out.
+    fn is_another_agent(&self, tree: &Tree, at: usize, name: &Text, above: usize) -> bool {
+        let outer = &tree.spans[self.agents.invocations[above].head].agent;
+        outer.as_ref().is_some_and(|outer| outer != name && name_key(outer) != name_key(name))
+            && self.numbers.get(name).is_none_or(|&agent| self.open_until[agent] <= at)
     }
 
     fn begin(&mut self, tree: &Tree, head: usize, name: &Text, parent: Option<usize>, via: Option<usize>) -> usize {

@@ -127,6 +127,11 @@ impl Draft<'_> {
         &self.facts.workflow
     }
 
+    /// The same as [`Analysis::clues`], so that runs which are analysed together can be each other's peers.
+    pub fn clues(&self) -> impl Iterator<Item = &Clue> {
+        self.leads.iter().map(|lead| &lead.clue)
+    }
+
     /// The keys to look up among other runs' clues. They are not the keys of this run's own.
     pub fn clue_keys(&self) -> Vec<ClueKey> {
         links::keys(self.facts.trace_id, &self.leads)

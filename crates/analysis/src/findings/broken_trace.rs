@@ -4,6 +4,7 @@ use foldhash::{HashSet, HashSetExt};
 use hopscope_model::{Evidence, Finding, FindingKind, Hints, Relation, SpanKind};
 
 use super::{Case, who};
+use crate::agents::Invocation;
 use crate::calls::{counted, is_model_call};
 use crate::links::Link;
 use crate::status::Root;
@@ -78,7 +79,8 @@ fn stray_calls(case: &Case) -> Option<Finding> {
     let calls = counted(&case.facts.calls).map(|entry| entry.span).filter(|&at| is_model_call(tree, at));
     let mut outside = calls.chain(tools::real(&case.facts.tools)).filter(|&at| agents.of[at].is_none()).peekable();
     outside.peek()?;
-    let mut by_start: Vec<_> = agents.invocations.iter().filter(|it| it.parent.is_none()).collect();
+    let has_own_span = |it: &&Invocation| it.parent.is_none() && tree.nodes[it.head].kind == SpanKind::Agent;
+    let mut by_start: Vec<_> = agents.invocations.iter().filter(has_own_span).collect();
     by_start.sort_by_key(|invocation| invocation.start);
     let owner = |at: usize| {
         let node = &tree.nodes[at];

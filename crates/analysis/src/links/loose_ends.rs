@@ -216,13 +216,24 @@ fn add_hops(facts: &mut Facts, links: &[Link]) {
         return;
     }
     let Facts { tree, agents, passes, tools, .. } = facts;
-    let unanswered = passes.iter().enumerate().filter(|(_, pass)| pass.hop.outcome == HopOutcome::Unanswered);
-    let mut unanswered: HashMap<_, _> = unanswered.map(|(at, pass)| (name_key(&pass.hop.to), at)).collect();
+    let (mut by_span, mut by_name) = (HashMap::default(), HashMap::<_, Vec<_>>::default());
+    for (at, pass) in passes.iter().enumerate().rev().filter(|(_, pass)| pass.hop.outcome == HopOutcome::Unanswered) {
+        by_span.insert(pass.via, at);
+        by_name.entry(name_key(&pass.hop.to)).or_default().push(at);
+    }
     for Link { span, other, run } in links.iter().filter(reaches_agent) {
         let Some(to) = &other.agent else { continue };
         let node = &tree.nodes[*span];
-        let place = match (unanswered.remove(&name_key(to)), agents.of[*span]) {
+        let of_that_name = std::iter::from_fn(|| by_name.get_mut(&name_key(to))?.pop());
+        let mut handoffs = by_span.get(&Some(*span)).copied().into_iter().chain(of_that_name);
+        let place = match (handoffs.find(|&at| passes[at].hop.to_trace.is_none()), agents.of[*span]) {
             (Some(place), _) => place,
+            // An agent's next turn may link to its last, which passes no work.
+            (None, Some(from))
+                if agents.name(from) == to && node.kind == SpanKind::Agent && node.end <= other.start =>
+            {
+                continue;
+            }
             (None, Some(from)) => {
                 let waits = other.start < node.end || node.kind == SpanKind::Tool;
                 let kind = if waits { HopKind::Delegation } else { HopKind::Handoff };

@@ -1,22 +1,49 @@
 //! Repairs of time: clocks that differ between processes, and spans that never said when they ended.
 
-use hopscope_model::{Hints, Nanos};
+use hopscope_model::{Hints, Nanos, Timestamp};
 
 use super::Tree;
+use super::shape::{Node, Seed, grow};
 
 pub(super) fn repair(tree: &mut Tree) {
+    // A span that was sent with no time at all would make the run start in 1970.
+    let is_timeless = |node: &Node| node.end == Timestamp(0);
+    let earliest = tree.nodes.iter().filter(|node| !is_timeless(node)).map(|node| node.start).min().unwrap_or_default();
+    let mut moved = false;
     for at in 0..tree.len() {
-        let Some(parent) = tree.nodes[at].parent else { continue };
+        let parent = tree.nodes[at].parent;
+        if is_timeless(&tree.nodes[at]) {
+            let start = parent.map_or(earliest, |parent| tree.nodes[parent].start);
+            (tree.nodes[at].start, tree.nodes[at].end, moved) = (start, start, true);
+            continue;
+        }
+        let Some(parent) = parent else { continue };
         let crosses = tree.has(at, Hints::REMOTE_PARENT) || tree.spans[at].service != tree.spans[parent].service;
         let skew = if crosses { skew(tree, parent, at) } else { tree.nodes[parent].skew };
         let node = &mut tree.nodes[at];
         (node.start, node.end, node.skew) = (node.start + skew, node.end + skew, skew);
+        moved |= skew != Nanos::ZERO;
     }
     for at in (0..tree.len()).rev() {
         if let Some(parent) = tree.nodes[at].parent.filter(|&parent| tree.spans[parent].end.is_none()) {
             tree.nodes[parent].end = tree.nodes[parent].end.max(tree.nodes[at].end);
         }
     }
+    if moved {
+        reorder(tree);
+    }
+}
+
+/// Puts siblings back in order of time.
+fn reorder(tree: &mut Tree) {
+    let seed = |&Node { parent, kind, start, end, .. }: &Node| Seed { parent, kind, start, end };
+    let mut nodes = grow(tree.nodes.iter().map(seed).collect());
+    let mut spans: Vec<_> = tree.spans.drain(..).map(Some).collect();
+    for node in &mut nodes {
+        (node.cut, node.skew) = (tree.nodes[node.seed].cut, tree.nodes[node.seed].skew);
+        tree.spans.extend(spans[node.seed].take());
+    }
+    tree.nodes = nodes;
 }
 
 /// A child cannot start before its parent, nor a request be served after its caller had the answer.

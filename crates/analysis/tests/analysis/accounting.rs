@@ -111,6 +111,21 @@ fn usage_on_agents_counts_only_where_nothing_below_reports_it() {
 }
 
 #[test]
+fn a_call_that_names_its_agent_is_charged_to_it() {
+    check(
+        "
+        agent Boss 0..100
+          llm plan 0..9 tokens=1/1 agent=boss
+          llm work 10..19 tokens=2/2 agent=spanless
+          agent inner 20..30
+            llm inherits 21..29 tokens=3/3 agent=Boss",
+        "plan 1/1 Boss, work 2/2 spanless, inherits 3/3 inner",
+    );
+    let run = settled("step app 0..99\n llm one 0..9 agent=a\n tool t 10..19\n llm two 20..29 agent=a");
+    assert_eq!((run.agents[0].invocations, run.agents[0].tool_calls, run.findings.len()), (1, 1, 0));
+}
+
+#[test]
 fn a_failed_call_is_billed_only_if_it_has_usage() {
     check(
         "

@@ -117,7 +117,7 @@ pub fn open(drawing: &str) -> Run {
 pub fn together(traces: Vec<(TraceId, Vec<Span>)>) -> Vec<Analysis> {
     let analyser = analyser("");
     let draft = |(id, spans): &(TraceId, Vec<Span>)| analyser.draft(*id, spans.clone(), Vec::new()).unwrap();
-    let clues: Vec<_> = traces.iter().flat_map(|it| draft(it).finish(&Context::default()).clues).collect();
+    let clues: Vec<_> = traces.iter().flat_map(|it| draft(it).clues().cloned().collect::<Vec<_>>()).collect();
     let finish = |it| {
         let draft = draft(it);
         let keys = draft.clue_keys();

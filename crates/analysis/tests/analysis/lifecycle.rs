@@ -63,6 +63,18 @@ fn damage_leaves_a_tree_and_a_warning() {
 }
 
 #[test]
+fn spans_with_wrong_times_take_their_place_among_their_siblings() {
+    let mut spans = draw("agent a 100..200\n step local 110..120\n step remote 0..10 service=b\n step timeless 0..");
+    spans[3].start = Timestamp(0);
+    let run = analyse("", spans, SETTLED).run;
+    assert_eq!(
+        list(&run.spans, |it| format!("{} {}", it.name, it.start_ms.as_millis_f64())),
+        "a 0, timeless 0, local 10, remote 45"
+    );
+    assert_eq!((run.summary.duration_ms, run.spans[0].self_ms), (Nanos::millis(100), Nanos::millis(80)));
+}
+
+#[test]
 fn the_latest_annotation_of_a_key_stands() {
     let score = |value| {
         let (source, target) = (ScoreSource::Person, ScoreTarget::Run);

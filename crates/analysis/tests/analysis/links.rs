@@ -47,6 +47,14 @@ fn a_span_link_is_a_hop_and_no_break() {
 }
 
 #[test]
+fn a_later_turn_that_links_to_the_last_is_neither_a_hop_nor_a_gap() {
+    check(
+        &["agent a 0..20 thread=t", "agent a 90000..90020 thread=t link=1:1"],
+        &["0|Child 2 by SpanLink||", "0|Parent 1 by SpanLink||"],
+    );
+}
+
+#[test]
 fn a_tool_call_id_ties_a_lost_tool_to_its_agent() {
     check(
         &["agent a 0..99\n llm chat 0..10 asks=c1", "tool t 20..30 call=c1"],
