@@ -1,14 +1,38 @@
-//! Import and export. Not built yet.
+//! How data enters and leaves other than as live OTLP: files, and the trace-record API.
 
-#[derive(clap::Subcommand)]
-pub enum Command {}
+mod annotations;
+mod dashboard;
+mod export;
+mod import;
+mod parquet;
+mod read;
+mod record;
+mod request;
+mod stream;
+mod upload;
 
-impl Command {
-    pub fn run(self) -> anyhow::Result<std::process::ExitCode> {
-        match self {}
-    }
+use std::process::ExitCode;
+
+use crate::api::ApiRouter;
+use crate::cli::Remote;
+
+pub fn routes() -> ApiRouter {
+    dashboard::routes().merge(stream::routes()).merge(annotations::routes())
 }
 
-pub fn routes() -> crate::api::ApiRouter {
-    crate::api::ApiRouter::new()
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Load OTLP files and trace records
+    Import(Remote<import::ImportOptions>),
+    /// Write runs as OTLP, trace records or Parquet
+    Export(Remote<export::ExportOptions>),
+}
+
+impl Command {
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Import(remote) => remote.run(import::run),
+            Self::Export(remote) => remote.run(export::run),
+        }
+    }
 }
