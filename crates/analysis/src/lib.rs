@@ -6,6 +6,8 @@
 //! Analysis takes two steps, because two things look beyond the run: [`Analyser::draft`] reads the
 //! spans and says what to look up, and [`Draft::finish`] takes what was found.
 
+pub mod anomaly;
+
 mod agents;
 mod baseline;
 mod calls;

@@ -1,44 +1,68 @@
-//! Alerts. Not built yet.
+//! Tells people what went wrong, while it is still going wrong.
+//!
+//! ```text
+//! analysed runs ─► runs: findings, anomalies, rules ─┐
+//!                                                    ├─► ledger: alerts, outbox ─► delivery: a thread a sink
+//! statistics ────► watch: thresholds, budgets ───────┘
+//! ```
 
-#[derive(clap::Subcommand)]
-pub enum Command {}
+mod alert;
+mod anomalies;
+mod api;
+mod commands;
+mod delivery;
+mod follow;
+mod ledger;
+mod runs;
+mod settings;
+mod silence;
+mod spending;
+mod watch;
 
-impl Command {
-    pub fn run(self) -> anyhow::Result<std::process::ExitCode> {
-        match self {}
-    }
-}
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
-pub fn routes() -> crate::api::ApiRouter {
-    crate::api::ApiRouter::new()
-}
+use parking_lot::Mutex;
 
-#[derive(Default, serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Settings {}
+use crate::app::App;
+use crate::pipeline::Bell;
 
-pub struct State;
+pub use api::record::{AnomalySummary, CostSummary, record_stats};
+pub use api::routes;
+pub use commands::{Command, check_rules};
+pub use follow::follow;
+pub use runs::observe;
+pub use settings::{Settings, demo_settings};
 
-pub fn start(_: &std::sync::Arc<crate::app::App>) {}
-
-pub fn observe(
-    _: &crate::app::App,
-    _: &std::sync::Arc<crate::project::Project>,
-    _: &[crate::pipeline::RunUpdate],
-) -> hopscope_store::Result<()> {
-    Ok(())
+pub struct State {
+    baselines: anomalies::Baselines,
+    activity: watch::Activity,
+    /// Wakes each sink's courier.
+    couriers: BTreeMap<String, Arc<Bell>>,
+    /// Held from reading an alert to writing it back.
+    editing: Mutex<()>,
+    /// Each event stream holds a clone.
+    listeners: Arc<()>,
 }
 
 impl State {
-    pub fn new(_: &Settings) -> anyhow::Result<Self> {
-        Ok(Self)
+    pub fn new(settings: &Settings) -> anyhow::Result<Self> {
+        Ok(Self {
+            baselines: anomalies::Baselines::default(),
+            activity: watch::Activity::default(),
+            couriers: settings.sinks.iter().map(|sink| (sink.name.clone(), Arc::default())).collect(),
+            editing: Mutex::default(),
+            listeners: Arc::default(),
+        })
     }
 }
 
-pub fn demo_settings() -> Settings {
-    Settings {}
-}
-
-pub fn follow(_: &crate::cli::Client, _: &str) -> anyhow::Result<()> {
-    anyhow::bail!("--follow is not built yet")
+pub fn start(app: &Arc<App>) {
+    anomalies::start(app);
+    watch::start(app);
+    ledger::start_pruning(app);
+    delivery::start(app);
+    if app.backend.is_shared() {
+        tokio::spawn(api::relay::relay(app.clone()));
+    }
 }

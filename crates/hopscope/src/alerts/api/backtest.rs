@@ -1,0 +1,131 @@
+//! What rules would have fired on the runs that are stored.
+
+use std::sync::Arc;
+
+use axum::Json;
+use axum::extract::State;
+use foldhash::HashMap;
+use hopscope_model::filter::Test;
+use hopscope_model::stats::Figures;
+use hopscope_model::{Filter, Nanos, StatsQuery, Timestamp, TraceId};
+use hopscope_store::{ListQuery, Result};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+use utoipa_axum::routes;
+
+use crate::access::Reader;
+use crate::alerts::settings::{Condition, Rule, RuleText, Trigger};
+use crate::api::{ApiError, ApiResult, ApiRouter, blocking};
+use crate::app::App;
+use crate::clock;
+use crate::project::Project;
+
+const MOST_RULES: usize = 200;
+const MOST_WINDOWS: i64 = 50_000;
+const EXAMPLES: usize = 5;
+
+pub fn routes() -> ApiRouter {
+    ApiRouter::new().routes(routes!(check_alert_rules))
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct RuleCheck {
+    /// Null for the server's own.
+    pub rules: Option<Vec<RuleText>>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct RuleReport {
+    /// One for each rule that covers the project.
+    pub rules: Vec<RuleHistory>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct RuleHistory {
+    pub rule: RuleText,
+    /// Runs that match or, for a threshold, unbroken rows of windows that cross it.
+    pub fired: u64,
+    /// There were more than `fired`.
+    pub fired_capped: bool,
+    /// For a threshold, the start of the first window that was looked at.
+    pub since: Option<Timestamp>,
+    /// The latest five, newest first.
+    pub examples: Vec<RuleFiring>,
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct RuleFiring {
+    /// The start of the run, or of the first window.
+    pub time: Timestamp,
+    /// The end of a threshold's last window.
+    pub until: Option<Timestamp>,
+    /// The run, unless it is a threshold.
+    pub trace_id: Option<TraceId>,
+    /// One plain sentence.
+    pub message: String,
+}
+
+/// What rules would have fired on stored history; it changes nothing
+#[utoipa::path(post, path = "/api/alerts/check", tag = "alerts", request_body = RuleCheck, responses((status = 200, body = RuleReport)))]
+async fn check_alert_rules(
+    State(app): State<Arc<App>>,
+    Reader(project): Reader,
+    Json(check): Json<RuleCheck>,
+) -> ApiResult<RuleReport> {
+    let rules: Vec<Rule> = match check.rules {
+        Some(rules) if rules.len() > MOST_RULES => {
+            return Err(ApiError::invalid(format!("at most {MOST_RULES} rules can be checked at once")));
+        }
+        Some(rules) => rules.into_iter().map(Rule::new).collect::<Result<_, _>>().map_err(ApiError::invalid)?,
+        None => app.config.alerts.rules.clone(),
+    };
+    blocking(move || {
+        let histories = rules.iter().filter(|rule| rule.covers(&project.name)).map(|rule| match &rule.trigger {
+            Trigger::Threshold(condition) => of_windows(&project, rule, condition),
+            _ => of_runs(&project, rule),
+        });
+        Ok(Json(RuleReport { rules: histories.collect::<Result<_>>()? }))
+    })
+    .await
+}
+
+fn of_runs(project: &Project, rule: &Rule) -> Result<RuleHistory> {
+    let page =
+        project.store.list(&ListQuery { filter: rule.filter.clone(), limit: EXAMPLES, ..ListQuery::default() })?;
+    let examples = page.runs.into_iter().map(|run| {
+        let message = format!("A run of {} matches.", run.workflow);
+        RuleFiring { time: run.start_time, until: None, trace_id: Some(run.trace_id), message }
+    });
+    let (fired, fired_capped) = (page.total, page.total_capped);
+    Ok(RuleHistory { rule: rule.text.clone(), fired, fired_capped, since: None, examples: examples.collect() })
+}
+
+/// Looks at consecutive windows, where the server slides one, so it can miss a breach that straddles two.
+fn of_windows(project: &Project, rule: &Rule, condition: &Condition) -> Result<RuleHistory> {
+    let (now, window) = (clock::now(), condition.window);
+    let start_of = |ascending| -> Result<Timestamp> {
+        let filter = Filter::default().and(Test::Until(now));
+        let mut page = project.store.list(&ListQuery { filter, ascending, limit: 1, ..ListQuery::default() })?;
+        Ok(page.runs.pop().map_or(now, |run| run.start_time))
+    };
+    // One empty window after the last run is enough to show an absence.
+    let end = now.min(start_of(false)? + window + window);
+    let count = ((end - start_of(true)?).0 / window.0 + 1).min(MOST_WINDOWS);
+    let steps: Vec<Timestamp> = (1..=count).rev().map(|back| end - Nanos(window.0.saturating_mul(back))).collect();
+    let filter = rule.measured_runs(condition).and(Test::Until(end));
+    let rows = project.store.stats(&StatsQuery { filter, group_by: None, steps: steps.clone() })?;
+    let mut figures: HashMap<Timestamp, Figures> =
+        rows.into_iter().filter_map(|row| Some((row.step?, row.figures))).collect();
+
+    let mut firings: Vec<RuleFiring> = Vec::new();
+    for &start in &steps {
+        let Some(message) = condition.breach(&figures.remove(&start).unwrap_or_default()) else { continue };
+        match firings.last_mut() {
+            Some(firing) if firing.until == Some(start) => firing.until = Some(start + window),
+            _ => firings.push(RuleFiring { time: start, until: Some(start + window), trace_id: None, message }),
+        }
+    }
+    let (fired, examples) = (firings.len() as u64, firings.into_iter().rev().take(EXAMPLES).collect());
+    Ok(RuleHistory { rule: rule.text.clone(), fired, fired_capped: false, since: steps.first().copied(), examples })
+}
