@@ -18,6 +18,8 @@ FLUSH_TIMEOUT = 2.0
 
 
 class Processor(SpanProcessor):
+    _shut_down: bool
+
     def __init__(self, batch: SpanProcessor, brake: Brake | None) -> None:
         self._batch = batch
         self.brake = brake
