@@ -3,8 +3,11 @@
 use std::io::Write;
 use std::path::Path;
 use std::process::Stdio;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use reqwest::Method;
+use reqwest::header::HeaderMap;
+use reqwest::{Method, StatusCode};
 
 use crate::support::*;
 
@@ -197,6 +200,38 @@ fn import_keeps_below_a_low_limit_and_reads_standard_input() {
         "{report}"
     );
     assert_eq!((&report["spans"], &server.settled(&root.trace_id)["span_count"]), (&json!(9), &json!(9)));
+}
+
+#[test]
+fn import_waits_for_a_busy_server_and_marks_its_requests_as_history() {
+    let server = Server::start();
+    write(&server, "record.json", record().to_string());
+    let (sender, origins) = std::sync::mpsc::channel();
+    let requests = Arc::new(AtomicUsize::new(0));
+    // The first request only asks whether the server is there.
+    let busy_twice = move |headers: HeaderMap| async move {
+        sender.send(headers.get("x-hopscope-origin").is_some_and(|origin| origin == "import")).unwrap();
+        let is_busy = (1..=2).contains(&requests.fetch_add(1, Ordering::SeqCst));
+        if is_busy { StatusCode::SERVICE_UNAVAILABLE } else { StatusCode::OK }
+    };
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    runtime.spawn(axum::serve(listener, axum::Router::new().fallback(busy_twice)).into_future());
+    assert_eq!(server.cli(&["import", "record.json", "--url", &url]), "Imported 2 spans from 1 file.\n");
+    assert_eq!(origins.try_iter().skip(1).collect::<Vec<_>>(), [true; 3]);
+}
+
+#[test]
+fn the_record_of_a_run_with_no_root_stays_incomplete() {
+    let (source, target) = (Server::start(), Server::start());
+    let run = small_run("Why?");
+    source.send(&run[1..]);
+    let path = format!("/api/dashboard/traces/{}", run[0].trace_id);
+    let mut record = source.get(&path);
+    import_records(&target, std::slice::from_ref(&record));
+    assert_eq!(std::mem::replace(&mut record["status"], json!("incomplete")), "running");
+    assert_eq!(target.get(&path), record);
 }
 
 #[test]

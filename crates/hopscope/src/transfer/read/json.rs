@@ -14,24 +14,24 @@ use crate::transfer::record;
 
 pub fn read(input: &mut dyn BufRead, batcher: &mut Batcher<'_>) -> Result<()> {
     let mut scanner = Scanner::new(input);
-    let mut is_first = true;
+    let mut has_read_one = false;
     while let Some(opening) = scanner.next_document()? {
         let first_line = scanner.line;
         let outcome = match opening {
             b'{' => document(&mut scanner, batcher),
             b'[' => scanner.items(|scanner| document(scanner, batcher)),
-            _ if is_first && first_line == 1 => unknown_format(),
+            _ if !has_read_one => unknown_format(),
             _ => invalid("it is not JSON"),
         };
         match outcome {
-            Ok(()) => scanner.one_per_line |= is_first && scanner.line == first_line,
+            Ok(()) if has_read_one => {}
+            Ok(()) => (has_read_one, scanner.one_per_line) = (true, scanner.line == first_line),
             Err(ReadError::Content(problem)) => {
                 batcher.emit(problem_at(scanner.line, problem))?;
                 scanner.recover()?;
             }
             Err(fatal) => return Err(fatal),
         }
-        is_first = false;
     }
     Ok(())
 }
@@ -41,7 +41,7 @@ fn problem_at(line: u64, problem: String) -> Item {
 }
 
 fn document(scanner: &mut Scanner<'_>, batcher: &mut Batcher<'_>) -> Result<()> {
-    let (mut is_otlp, mut rest, line) = (false, vec![b'{'], scanner.line);
+    let (mut is_otlp, mut may_be_ours, mut rest, line) = (false, false, vec![b'{'], scanner.line);
     scanner.members(|scanner, key| {
         match &plain(key)[..] {
             b"resourcespans" => scanner.items(|scanner| resource(scanner, Signal::Traces, batcher))?,
@@ -50,7 +50,10 @@ fn document(scanner: &mut Scanner<'_>, batcher: &mut Batcher<'_>) -> Result<()> 
                 scanner.items(|scanner| scanner.value(&mut Vec::new()))?;
                 batcher.emit(Item::Metrics)?;
             }
-            _ => return keep(scanner, key, &mut rest),
+            name => {
+                may_be_ours |= matches!(name, b"traceid" | b"error");
+                return keep(scanner, key, &mut rest);
+            }
         }
         is_otlp = true;
         Ok(())
@@ -60,7 +63,9 @@ fn document(scanner: &mut Scanner<'_>, batcher: &mut Batcher<'_>) -> Result<()> 
         return Ok(());
     }
     rest.push(b'}');
-    match other_document(&rest, batcher) {
+    // A tree takes many times the memory of its text, so none is built for other programs' files.
+    let outcome = if may_be_ours { other_document(&rest, batcher) } else { unknown_format() };
+    match outcome {
         // Its end was found, so the next can be read.
         Err(ReadError::Content(problem)) => batcher.emit(problem_at(line, problem)),
         outcome => outcome,

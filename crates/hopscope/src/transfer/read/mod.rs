@@ -85,6 +85,7 @@ fn read_layer(input: &mut dyn BufRead, batcher: &mut Batcher<'_>, depth: usize) 
         [] => Ok(()),
         [0x1f, 0x8b, ..] => inflated(&mut flate2::bufread::MultiGzDecoder::new(input)),
         [0x28, 0xb5, 0x2f, 0xfd, ..] => inflated(&mut zstd::Decoder::with_buffer(input)?),
+        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => invalid("it is UTF-16; save it as UTF-8"),
         // Protobuf begins with the byte of a line break, but its other tags are control characters.
         _ if head.iter().all(|byte| *byte >= b' ' || byte.is_ascii_whitespace()) => json::read(input, batcher),
         [PROTOBUF_START, ..] => protobuf::read(input, batcher),

@@ -5,6 +5,7 @@ use std::ops::Range;
 use hopscope_model::{Nanos, Timestamp};
 
 /// What a span says of itself.
+#[derive(Default)]
 pub struct Timing {
     pub parent: Option<usize>,
     pub start: Option<Timestamp>,

@@ -129,11 +129,14 @@ pub fn to_otlp(fields: Attributes) -> Result<Vec<(Headers, Vec<u8>)>> {
 
     let timing =
         |(span, parent): (&Draft, _)| Timing { parent, start: span.start, duration: span.duration.unwrap_or_default() };
-    let timings: Vec<Timing> = spans.iter().zip(parents).map(timing).collect();
-    let times = layout::place(&timings, root, start, duration).ok_or(RecordError::Missing("start_time"))?;
+    let mut timings: Vec<Timing> = spans.iter().zip(parents).map(timing).collect();
+    // The span that describes an unfinished run did not last all of it.
+    let whole = if spans[root].parent.is_some() { spans.len() } else { root };
+    timings.resize_with(timings.len().max(whole + 1), Timing::default);
+    let times = layout::place(&timings, whole, start, duration).ok_or(RecordError::Missing("start_time"))?;
     let trace_id = widen(&id, 32).to_be_bytes();
     let spans = spans.into_iter().zip(times).enumerate();
-    Ok(spans.map(|(at, (span, time))| (span.headers(), span.encode(&trace_id, time, at == root))).collect())
+    Ok(spans.map(|(at, (span, time))| (span.headers(), span.encode(&trace_id, time, at == whole))).collect())
 }
 
 /// Gives every span an id of its own and the run one root. Returns the root, and each span's parent.
