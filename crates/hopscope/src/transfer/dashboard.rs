@@ -13,6 +13,7 @@ use utoipa_axum::routes;
 
 use super::record::{self, MADE_ROOT, TraceRecord};
 use crate::access::Reader;
+use crate::alerts::{AnomalySummary, CostSummary, record_stats};
 use crate::api::runs::{RunPath, open_run, page_size};
 use crate::api::{ApiError, ApiResult, ApiRouter, blocking};
 use crate::app::App;
@@ -136,6 +137,8 @@ async fn get_trace_record(
 #[derive(Serialize, ToSchema)]
 struct RecordStats {
     traces: RecordTotals,
+    cost: CostSummary,
+    anomalies: AnomalySummary,
 }
 
 /// With no runs, it has only `total_traces`.
@@ -166,11 +169,12 @@ struct RecordFigures {
 
 /// Latency, tokens, cost, quality and anomalies over all runs
 #[utoipa::path(get, path = "/api/dashboard/stats", tag = "trace records", responses((status = 200, body = RecordStats)))]
-async fn get_record_stats(Reader(project): Reader) -> ApiResult<RecordStats> {
+async fn get_record_stats(State(app): State<Arc<App>>, Reader(project): Reader) -> ApiResult<RecordStats> {
     blocking(move || {
         let all = totals(&project)?;
         let figures = (all.runs > 0).then(|| figures(&project, &all)).transpose()?;
-        Ok(Json(RecordStats { traces: RecordTotals { total_traces: all.runs, figures } }))
+        let (cost, anomalies) = record_stats(&app, &project)?;
+        Ok(Json(RecordStats { traces: RecordTotals { total_traces: all.runs, figures }, cost, anomalies }))
     })
     .await
 }

@@ -128,7 +128,9 @@ fn statistics_have_a_p95_from_twenty_runs_and_lists_page() {
         "total_traces": 20, "avg_duration_ms": 10500.0, "p50_duration_ms": 11000.0, "p95_duration_ms": 20000.0,
         "avg_tokens": 7000, "total_cost": 0.5, "avg_cost": 0.025, "avg_quality_score": 3.5,
     });
-    assert_eq!(server.get("/api/dashboard/stats")["traces"], expected);
+    let stats = server.get("/api/dashboard/stats");
+    assert_eq!(stats["traces"], expected);
+    assert_eq!((&stats["cost"]["avg_per_request"], &stats["anomalies"]["total_detected"]), (&json!(0.025), &json!(0)));
     let page = |offset: usize| {
         let page = server.get(&format!("/api/dashboard/traces?limit=2&offset={offset}"));
         assert_eq!(page["total"], 20);
@@ -232,6 +234,16 @@ fn the_record_of_a_run_with_no_root_stays_incomplete() {
     import_records(&target, std::slice::from_ref(&record));
     assert_eq!(std::mem::replace(&mut record["status"], json!("incomplete")), "running");
     assert_eq!(target.get(&path), record);
+}
+
+#[test]
+fn history_has_findings_but_raises_no_alert() {
+    let server = Server::start();
+    let recording = corpus::named("pydantic-ai-loop");
+    let files = recording.requests.iter().map(|file| file.to_str().unwrap());
+    server.cli(&["import"].into_iter().chain(files).collect::<Vec<_>>());
+    assert_eq!(server.settled(recording.trace_ids()[0])["finding_kinds"], json!(["loop"]));
+    assert_eq!(server.get("/api/alerts")["alerts"], json!([]));
 }
 
 #[test]
