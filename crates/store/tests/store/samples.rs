@@ -176,6 +176,7 @@ fn span(number: u64, rng: &mut Rng) -> SpanView {
         pricing: None,
         finish_reason: None,
         time_to_first_token_ms: None,
+        has_tool_definitions: false,
     };
     SpanView {
         span_id: SpanId::new(number).unwrap(),
