@@ -55,6 +55,7 @@ def test_research_pipeline(server):
     assert [(tool["name"], tool["calls"]) for tool in run["tools"]] == [("search", 8)]
     handoffs = sorted(hop for hop in hops(run) if hop[2] == "handoff")
     assert handoffs == [("decomposition", name, "handoff", "ok") for name in RESEARCHERS]
+    assert sorted(hop[0] for hop in hops(run) if hop[1] == "critique") == RESEARCHERS
     assert hops(run)[-1] == ("critique", "synthesis", "sequence", "ok")
     assert findings(run) == []
 

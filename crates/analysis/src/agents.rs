@@ -14,7 +14,7 @@ pub(crate) struct Invocation {
     pub head: usize,
     /// The invocation that it is nested in, which has a smaller index.
     pub parent: Option<usize>,
-    /// The tool or handoff span between `parent` and it.
+    /// The tool or handoff span that it hangs from.
     pub via: Option<usize>,
     pub start: Timestamp,
     pub end: Timestamp,
@@ -50,7 +50,32 @@ impl Agents {
         for at in 0..tree.len() {
             finder.place(tree, at);
         }
+        finder.agents.mark_outermost();
         finder.agents
+    }
+
+    /// Lays the invocations out so that each is followed by those nested in it, and sweeps over them.
+    fn mark_outermost(&mut self) {
+        let invocations = &mut self.invocations;
+        if invocations.iter().all(|invocation| invocation.parent.is_none()) {
+            return;
+        }
+        let mut sizes = vec![1; invocations.len()];
+        for (at, invocation) in invocations.iter().enumerate().rev() {
+            invocation.parent.into_iter().for_each(|parent| sizes[parent] += sizes[at]);
+        }
+        let (mut order, mut free, mut free_outside) = (vec![0; sizes.len()], vec![0; sizes.len()], 0);
+        for (at, invocation) in invocations.iter().enumerate() {
+            let next = invocation.parent.map_or(&mut free_outside, |parent| &mut free[parent]);
+            let place = std::mem::replace(next, *next + sizes[at]);
+            (order[place], free[at]) = (at, place + 1);
+        }
+        let mut open_until = vec![0; self.names.len()];
+        for (place, at) in order.into_iter().enumerate() {
+            let until = &mut open_until[invocations[at].agent];
+            invocations[at].outermost = *until <= place;
+            *until = (*until).max(place + sizes[at]);
+        }
     }
 
     pub fn name(&self, invocation: usize) -> &Text {
@@ -297,9 +322,21 @@ impl Finder {
 
     fn begin(&mut self, tree: &Tree, head: usize, name: &Text, parent: Option<usize>, via: Option<usize>) -> usize {
         let (agent, node) = (self.number(name), &tree.nodes[head]);
-        let outermost = self.open_until[agent] <= head;
         let (start, end) = (node.start, node.end);
-        self.agents.invocations.push(Invocation { agent, head, parent, via, start, end, failed: false, outermost });
+        // A receiver hangs from its handoff span. If the sender does not wait for it, it takes the sender's place.
+        let handed = via.is_some_and(|via| tree.nodes[via].kind == SpanKind::Handoff);
+        let sender = parent.map(|it| &self.agents.invocations[it]).filter(|sender| handed && sender.end < end);
+        let parent = sender.map_or(parent, |sender| sender.parent);
+        self.agents.invocations.push(Invocation {
+            agent,
+            head,
+            parent,
+            via,
+            start,
+            end,
+            failed: false,
+            outermost: true,
+        });
         self.agents.invocations.len() - 1
     }
 

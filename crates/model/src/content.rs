@@ -34,6 +34,8 @@ pub struct SpanContent {
     pub tool_call_id: Option<String>,
     /// A handoff's goal, in full.
     pub goal: Option<String>,
+    /// In full. The API gives it in place of the span's shortened one.
+    #[serde(skip)]
     pub decision: Option<String>,
     pub state: Option<String>,
     /// Bodies were removed by the project's policy.

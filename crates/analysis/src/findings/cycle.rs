@@ -3,9 +3,10 @@
 use std::iter::successors;
 
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
-use hopscope_model::{Finding, FindingKind, HopKind, Money, Text, add_known, stable_hash};
+use hopscope_model::{Finding, FindingKind, Hints, HopKind, Money, Text, add_known, stable_hash};
 
 use super::Case;
+use crate::failure::first_call;
 use crate::hops::Pass;
 use crate::links::mix;
 use crate::settings::Subject;
@@ -130,7 +131,11 @@ fn work(facts: &Facts, pass: &Pass) -> Option<u64> {
     let payload = via.and_then(|via| via.input);
     let given = if conversation { sender.output } else { payload.or(receiver.input).or(sender.output) };
     let [payload, given] = [payload, given].map(|body| body.map_or(0, |body| body.hash));
-    let goal = pass.hop.goal.as_deref().map_or(0, stable_hash);
+    // In a shared conversation the user's request stays the same while the work moves on.
+    let prompt = first_call(&facts.tree, &facts.agents, pass.to?).map(|call| &facts.tree.spans[call]);
+    let standing = prompt.filter(|call| call.hints.contains(Hints::EARLIER_TASK)).and_then(|call| call.task.as_ref());
+    let goal =
+        pass.hop.goal.as_ref().filter(|goal| Some(*goal) != standing).map_or(0, |goal| stable_hash(goal.as_str()));
     (pass.hop.kind == HopKind::Handoff || given != 0 || goal != 0).then(|| mix([payload, given, goal]))
 }
 

@@ -7,7 +7,7 @@ mod sequences;
 use hopscope_model::{Hop, HopKind, HopOutcome, Text, Timestamp};
 
 use crate::agents::Agents;
-use crate::failure::task_of;
+use crate::failure::{first_call, task_of};
 use crate::tree::Tree;
 use gaps::Gaps;
 pub(crate) use handoffs::{Transfer, is_invalid, name_key};
@@ -124,7 +124,9 @@ impl Builder<'_> {
         [hop.from_span, hop.to_span, hop.via_span] = [sender, receiver, via].map(|span| span.map(|span| span.id));
         hop.goal = hop.goal.take().or_else(|| task_of(tree, agents, pass.to?).or_else(|| via?.task.as_ref()).cloned());
         hop.decision = [via, sender].into_iter().flatten().find_map(|span| span.extras.as_ref()?.decision.clone());
-        hop.payload_bytes = [via, receiver].into_iter().flatten().find_map(|span| span.input).map(|body| body.bytes);
+        let prompt = pass.to.and_then(|to| first_call(tree, agents, to)).map(|call| &tree.spans[call]);
+        hop.payload_bytes =
+            [via, receiver, prompt].into_iter().flatten().find_map(|span| span.input).map(|body| body.bytes);
         if hop.outcome != HopOutcome::Invalid && pass.to.is_some_and(|to| agents.invocations[to].failed) {
             hop.outcome = HopOutcome::Failed;
         }

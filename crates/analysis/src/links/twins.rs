@@ -24,14 +24,15 @@ pub(super) fn leads(facts: &Facts, leads: &mut Vec<Lead>) {
         let Some(call) = &span.call else { continue };
         let tokens = [call.usage.input_tokens, call.usage.output_tokens].map(|count| count.unwrap_or(0));
         let usage = (tokens != [0, 0]).then(|| mix([Evidence::Usage as u64, tokens[0], tokens[1]]) | 1);
-        let (evidence, hash) = match (call.response_id, usage) {
-            (Some(id), _) => (Evidence::ResponseId, id),
-            (None, Some(usage)) => (Evidence::Usage, usage),
-            (None, None) => continue,
-        };
         let detail = (stable_hash(span.emitter.as_str()) << 32) | u64::from(usage.unwrap_or(0) as u32);
         let side = if facts.agents.of[at].is_some() { Relation::Parent } else { Relation::Child };
-        leads.push(Lead::new(facts, at, evidence, side, hash, detail).seeking(hash, REACH, REACH));
+        // A client's own span has the response's id, which the framework's span for the same call may lack.
+        let usage = usage.filter(|_| call.response_id.is_none() || side == Relation::Child);
+        for (evidence, hash) in [(Evidence::ResponseId, call.response_id), (Evidence::Usage, usage)] {
+            leads.extend(
+                hash.map(|hash| Lead::new(facts, at, evidence, side, hash, detail).seeking(hash, REACH, REACH)),
+            );
+        }
     }
 }
 

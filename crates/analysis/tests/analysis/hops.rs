@@ -28,6 +28,28 @@ fn a_fan_in_waits_for_its_last_sender() {
 }
 
 #[test]
+fn a_receiver_that_outlives_its_sender_takes_its_place() {
+    let run = settled(
+        "
+        workflow w 0..100
+          agent plan 0..10
+            llm chat 0..8 tokens=1/0
+            handoff h 8..9 to=work
+              agent work 12..60
+                llm chat 12..50 tokens=10/0
+                handoff h 58..59 to=plan
+                  agent plan 61..70
+                    llm chat 61..69 tokens=100/0
+          agent write 75..90",
+    );
+    assert_eq!(hops(&run), "plan>work handoff, work>plan handoff, plan>write sequence");
+    assert_eq!(
+        list(&run.agents, |agent| format!("{:?}", agent.inclusive.usage.input_tokens)),
+        "Some(101), Some(10), None"
+    );
+}
+
+#[test]
 fn pipelines_side_by_side_have_no_edge_between_them() {
     check(
         "

@@ -30,6 +30,10 @@ fn a_twin_in_another_trace_yields_to_the_call_in_an_agent() {
         &["llm a 0..90 tokens=5/5 by=x", "llm b 1..89 tokens=5/5 by=y"],
         &["1|Child 2 by Usage||", "0|Parent 1 by Usage||"],
     );
+    check(
+        &["agent a 0..99\n llm chat 0..90 tokens=5/5 by=x", "llm client 1..89 tokens=5/5 id=r by=y"],
+        &["1|Child 2 by Usage||", "0|Parent 1 by Usage||"],
+    );
 }
 
 #[test]

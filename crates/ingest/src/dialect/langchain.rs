@@ -65,7 +65,8 @@ fn quirks(reading: &mut Reading) {
     if reading.kind == SpanKind::Step && is_node && !INNER_NODES.contains(&name) && !name.contains('.') {
         reading.hints |= Hints::GRAPH_NODE;
     }
-    if agent.is_some() && !reading.has(Field::Agent) {
+    // Any other name on a span that is no agent was inherited from around the graph.
+    if agent.is_some() && (reading.kind != SpanKind::Agent || !reading.has(Field::Agent)) {
         reading.set(Field::Agent, agent);
         reading.hints |= Hints::IMPLIES_AGENT;
     }

@@ -141,6 +141,16 @@ pub fn request<'a>(reading: &Reading<'a>) -> Option<Cow<'a, str>> {
     }
 }
 
+/// The user's latest message in a prompt that goes on after it. Only flattened messages give that cheaply.
+pub fn earlier_request(reading: &Reading) -> Option<String> {
+    let list = || reading.list(Field::InputList).filter(|_| reading.kind == SpanKind::Llm);
+    let roles = list().filter(|listed| listed.path.ends_with(".role"));
+    let users = roles.filter(|role| role.value.text().is_some_and(|role| messages::role_name(&role) == "user"));
+    let latest = users.map(|role| flattened::index(role.path)).max()?;
+    let message = flattened::to_json(list().filter(|listed| flattened::index(listed.path) == latest))?;
+    messages::task(Json::new(&message)).map(Cow::into_owned)
+}
+
 pub fn fingerprint(reading: &Reading, side: Side, hints: &mut Hints) -> Option<Fingerprint> {
     let mut print = Fingerprint { bytes: 0, hash: 0 };
     let mut add = |bytes: &[u8]| {

@@ -92,11 +92,12 @@ pub fn span(id: SpanId, reading: &Reading, sender: &Sender, check: Option<&Paylo
     }
     span.error = failure::error(reading, &mut span.hints);
     let request = conversation::request(reading);
-    span.task = request.as_deref().and_then(preview);
+    let earlier = request.is_none().then(|| conversation::earlier_request(reading)).flatten();
+    span.hints.set(Hints::EARLIER_TASK, earlier.is_some());
+    span.task = request.as_deref().or(earlier.as_deref()).and_then(preview);
     span.input = fingerprint(reading, Side::Input, &mut span.hints);
     span.output = fingerprint(reading, Side::Output, &mut span.hints);
     span.call = call::call(reading, &mut span.hints);
-    span.hints.set(Hints::TOOL_DEFINITIONS, span.call.is_some() && content::may_define_tools(reading));
     if kind == SpanKind::Tool || kind == SpanKind::Handoff && reading.input_is_routing {
         let call_id = reading.text(Field::ToolCallId).map(|id| stable_hash(&*id));
         span.tool = Some(ToolCall { name: Text::shortened(&tool_name(reading), NAME_LENGTH), call_id });

@@ -37,6 +37,8 @@ pub enum ArchiveError {
 pub struct Archive<'a> {
     parts: Vec<Part>,
     pub(super) records: Vec<Stored>,
+    /// Each span's id with its copies and log records, sorted. Made when a span is first opened.
+    by_span: Vec<(SpanId, usize)>,
     /// The part and the place in it of each copy of a piece.
     places: HashMap<u64, Vec<(usize, usize)>>,
     /// For each part, the hashes of its pieces.
@@ -73,6 +75,7 @@ impl<'a> Archive<'a> {
             hashes: vec![Vec::new(); parts.len()],
             parts,
             records: Vec::new(),
+            by_span: Vec::new(),
             places: HashMap::default(),
             damaged: None,
             loader,
@@ -116,8 +119,16 @@ impl<'a> Archive<'a> {
 
     /// All that was sent about a span, with its log records folded in.
     pub fn content(&mut self, id: SpanId) -> Result<Option<SpanContent>, ArchiveError> {
-        let spans =
-            || self.records.iter().enumerate().filter_map(|(index, record)| Some((index, record.span.as_ref()?)));
+        if self.by_span.is_empty() {
+            for (index, span) in self.records.iter().enumerate().filter_map(|(at, it)| Some((at, it.span.as_ref()?))) {
+                let logged_in = span.parent.filter(|parent| span.hints.contains(Hints::LOG) && *parent != span.id);
+                self.by_span.extend([Some(span.id), logged_in].into_iter().flatten().map(|id| (id, index)));
+            }
+            self.by_span.sort_unstable();
+        }
+        let entries = self.by_span[self.by_span.partition_point(|entry| entry.0 < id)..].iter();
+        let indexes = entries.take_while(|entry| entry.0 == id).map(|entry| entry.1);
+        let spans = || indexes.clone().filter_map(|index| Some((index, self.records[index].span.as_ref()?)));
         let copies = spans().filter(|(_, span)| span.id == id);
         let Some((chosen, span)) = copies.max_by_key(|(_, span)| (span.end, span.digest)) else {
             return Ok(None);
