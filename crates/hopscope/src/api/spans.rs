@@ -56,8 +56,9 @@ async fn get_span(
 pub fn open_span(app: &App, project: &Project, run: &str, span: &str) -> Result<SpanDetail, ApiError> {
     let run = open_run(app, project, run)?;
     let trace_id = run.summary.trace_id;
-    let span = SpanView { trace_id: Some(trace_id), ..find_span(&run, span)?.clone() };
+    let mut span = SpanView { trace_id: Some(trace_id), ..find_span(&run, span)?.clone() };
     let content = project.archive(trace_id)?.content(span.span_id)?.unwrap_or_default();
+    span.decision = content.decision.as_deref().map(Text::from).or(span.decision);
     Ok(SpanDetail { start_time: run.summary.start_time + span.start_ms, span, content })
 }
 

@@ -55,9 +55,7 @@ impl Source {
         match self {
             Self::Local(app, project) => Ok(open_span(app, project, run, span)?),
             Self::Remote(client) => {
-                // The answer has `decision` twice, shortened and whole, and a map keeps the second.
-                let path = format!("/api/runs/{}/spans/{}", segment(run), segment(span));
-                Ok(serde_json::from_value(client.fetch(client.get(&path))?)?)
+                client.fetch(client.get(&format!("/api/runs/{}/spans/{}", segment(run), segment(span))))
             }
         }
     }

@@ -54,7 +54,7 @@ pub fn span(detail: &SpanDetail, offset: usize) -> anyhow::Result<String> {
         }
     };
     add_all("goal", &content.goal, &[]);
-    add_all("decision", &content.decision, &[]);
+    add_all("decision", &span.decision.as_ref().map(ToString::to_string), &[]);
     add_all("output", &content.output, &content.output_messages);
     add_all("input", &content.input, &content.input_messages);
     add_all("state", &content.state, &[]);

@@ -19,7 +19,6 @@ pub struct RunUpdate {
     /// False for history: an import, or a run that is analysed again under new settings.
     pub live: bool,
     pub(super) settles_at: Timestamp,
-    pub(super) looked_up: Vec<ClueKey>,
     /// It was normalised by older dialects.
     pub(super) outdated: bool,
 }
@@ -57,21 +56,24 @@ pub(super) fn analyse(
     let loaded: Vec<Loaded<'_>> =
         runs.into_iter().filter_map(|parts| contain(parts.first()?.trace_id, || load(app, &parts))).collect();
     let ids: Vec<TraceId> = loaded.iter().map(|run| run.trace_id).collect();
-    let keys: Vec<ClueKey> = loaded.iter().flat_map(|run| run.keys.iter().copied()).collect();
-    let mut clues: HashMap<ClueKey, Vec<Clue>> = HashMap::default();
-    for clue in project.store.clues(&keys)? {
-        clues.entry(clue.key).or_default().push(clue);
-    }
-    // A key that several runs looked up may have been answered once for each.
-    for same_key in clues.values_mut() {
-        same_key.sort();
-        same_key.dedup();
-    }
+    let clues = clues_for(project, &loaded)?;
     let stored = project.store.run_states(&ids)?;
     let runs = loaded.into_iter().zip(stored);
     Ok(runs
         .filter_map(|(run, stored)| contain(run.trace_id, || Some(finish(app, run, stored, &clues, learned))))
         .collect())
+}
+
+/// The clues that the runs look for. Their own are taken as they are now, not as they were stored.
+fn clues_for(project: &Project, runs: &[Loaded<'_>]) -> Result<HashMap<ClueKey, Vec<Clue>>> {
+    let keys: Vec<ClueKey> = runs.iter().flat_map(|run| run.keys.iter().copied()).collect();
+    let ids: HashSet<TraceId> = runs.iter().map(|run| run.trace_id).collect();
+    let stored = project.store.clues(&keys)?.into_iter().filter(|clue| !ids.contains(&clue.trace_id));
+    let mut clues: HashMap<ClueKey, Vec<Clue>> = HashMap::with_capacity_and_hasher(keys.len(), Default::default());
+    for clue in stored.chain(runs.iter().flat_map(|run| run.draft.clues().cloned())) {
+        clues.entry(clue.key).or_default().push(clue);
+    }
+    Ok(clues)
 }
 
 /// A bug that one run sets off must not stop the analysis of all others.
@@ -110,8 +112,9 @@ fn finish(
     clues: &HashMap<ClueKey, Vec<Clue>>,
     learned: Option<HopLimits<'_>>,
 ) -> RunUpdate {
-    let Loaded { draft, keys, received, imported, outdated, .. } = run;
-    let peers: Vec<Clue> = keys.iter().filter_map(|key| clues.get(key)).flatten().cloned().collect();
+    let Loaded { trace_id, draft, keys, received, imported, outdated } = run;
+    let found = keys.iter().filter_map(|key| clues.get(key)).flatten();
+    let peers: Vec<Clue> = found.filter(|clue| clue.trace_id != trace_id).cloned().collect();
     let hop_limit = match (&previous, learned) {
         (Some(stored), _) if stored.summary.settled || learned.is_none() => stored.state.hop_limit,
         _ => learned.and_then(|learned| learned(draft.workflow())),
@@ -124,7 +127,6 @@ fn finish(
         previous,
         live: !imported,
         settles_at: received + analysis.settles_after,
-        looked_up: keys,
         outdated,
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
-use hopscope_model::{ClueKey, Part, ProjectName, RunRecord, TraceId};
+use hopscope_model::{Part, ProjectName, RunRecord, TraceId};
 use hopscope_store::{ChangeCursor, Result};
 
 use super::analyse::{RunUpdate, analyse, fingerprint};
@@ -148,7 +148,7 @@ impl Analyst {
         alerts::observe(app, &project, &updates)?;
         eval::observe(app, &project, &updates)?;
 
-        let mut related = met_in_batch(&updates);
+        let mut related: Vec<TraceId> = Vec::new();
         let now = clock::now();
         for update in &updates {
             let summary = &update.record.run.summary;
@@ -192,32 +192,4 @@ impl Analyst {
         (self.saved_cursor, self.saved_at) = (self.cursor, Instant::now());
         Ok(None)
     }
-}
-
-/// Runs that were analysed together could not yet find each other's clues in the store.
-fn met_in_batch(updates: &[RunUpdate]) -> Vec<TraceId> {
-    let mut holders: HashMap<ClueKey, (TraceId, TraceId)> = HashMap::default();
-    for clue in updates.iter().flat_map(|update| &update.record.clues) {
-        holders.entry(clue.key).or_insert((clue.trace_id, clue.trace_id)).1 = clue.trace_id;
-    }
-    // Only a run with new spans has new clues. This is also why two runs do not wake each other for ever.
-    let is_new = |update: &RunUpdate| {
-        update.previous.as_ref().is_none_or(|stored| {
-            let (was, is) = (&stored.state, &update.record.state);
-            (was.received, was.analyser) != (is.received, is.analyser)
-        })
-    };
-    if !updates.iter().any(is_new) {
-        return Vec::new();
-    }
-    let mut met = Vec::new();
-    for update in updates {
-        let run = update.record.run.summary.trace_id;
-        for (first, last) in update.looked_up.iter().filter_map(|key| holders.get(key)) {
-            if (*first, *last) != (run, run) {
-                met.extend([run, *first, *last]);
-            }
-        }
-    }
-    met
 }

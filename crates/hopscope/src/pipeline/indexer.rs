@@ -97,6 +97,7 @@ fn repack_locked(app: &App, project: &Project, run: TraceId) -> bool {
         parts.retain(|part| part.origin != Origin::Annotation);
         let old: Vec<u64> = parts.iter().map(|part| part.digest).collect();
         let Some(new) = project.archive_of(run, parts).repack(&app.decoder)? else { return Ok(false) };
+        project.packer.lock().forget(run);
         project.store.replace_parts(run, &old, &new)?;
         Ok(true)
     };

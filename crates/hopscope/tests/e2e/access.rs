@@ -115,7 +115,8 @@ fn every_route_refuses_no_key_the_wrong_scope_and_another_projects_key() {
 
         let sends =
             path.contains("/v1/") || path.ends_with("/Export") || (method == Method::POST && path.ends_with("/scores"));
-        let reads = (method == Method::GET && path != "/api/keys") || ["/api/sql", "/mcp"].contains(&path.as_str());
+        let reads = (method == Method::GET && path != "/api/keys")
+            || ["/api/sql", "/api/alerts/check", "/mcp"].contains(&path.as_str());
         if !sends && !path.ends_with("/brake") {
             assert_eq!(call(Some(&ingest), None).status(), 403, "{route} with an ingest key");
         }

@@ -45,6 +45,15 @@ fn output_respects_width_pipes_and_no_color() {
 }
 
 #[test]
+fn show_opens_one_span() {
+    let server = Server::start();
+    let run = small_run("Why?");
+    server.send(&run);
+    let printed = server.cli(&["show", &run[0].trace_id, "--span", &run[2].id[..8]]);
+    assert!(printed.contains("$0.00280") && printed.ends_with("user\nWhy?\n\nassistant\nLook it up.\n"), "{printed}");
+}
+
+#[test]
 fn diff_names_the_first_divergence() {
     let server = Server::start();
     let (before, mut after) = (small_run("Why?"), small_run("Why?"));
