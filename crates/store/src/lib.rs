@@ -4,12 +4,15 @@
 //! from them and can be written again at any time. No method needs a transaction across tables,
 //! because ClickHouse has none. Every method blocks.
 
+mod clickhouse;
 mod clues;
 mod codec;
+mod copy;
 mod facts;
 mod paging;
 mod rollup;
 mod sqlite;
+mod stored;
 mod suggest;
 mod tags;
 mod types;
@@ -24,7 +27,10 @@ use hopscope_model::{
     Clue, ClueKey, Filter, Nanos, Part, ProjectName, RunRecord, RunState, RunSummary, StatsQuery, Text, TraceId,
 };
 
+pub use clickhouse::open_url;
+pub use copy::{Copied, copy_project};
 pub use sqlite::open_embedded;
+pub use stored::StoredRun;
 pub use types::*;
 
 /// A database with any number of projects.
@@ -38,6 +44,7 @@ pub trait Backend: Send + Sync {
     fn is_shared(&self) -> bool;
 
     /// Takes or renews the right to do the background work for `term`. Always true if not shared.
+    /// The term counts from before the call, and one of zero gives the right up.
     fn lease(&self, holder: &str, term: Nanos) -> Result<bool>;
 }
 
@@ -50,6 +57,9 @@ impl<T: Parts + Runs + Queries + TextIndex + Documents + Upkeep + Send + Sync> S
 pub trait Parts {
     /// On disk when it returns. A part that is there already, or whose run was erased, is ignored.
     fn append(&self, parts: &[Part]) -> Result<()>;
+
+    /// As [`Parts::append`], for parts that have been analysed: [`Parts::changes`] does not report them.
+    fn restore(&self, parts: &[Part]) -> Result<()>;
 
     /// The parts of each run, oldest first, without bodies. An unknown run has none.
     fn parts(&self, runs: &[TraceId]) -> Result<Vec<Vec<Part>>>;
@@ -69,7 +79,15 @@ pub trait Parts {
 pub trait Runs {
     /// Replaces each run's record, clues and share of the statistics, unless the run was erased.
     /// A crash may lose the latest calls, but only together with every later write.
-    fn put_runs(&self, records: &[RunRecord]) -> Result<()>;
+    fn put_runs(&self, records: &[RunRecord]) -> Result<()> {
+        self.put_stored(&Vec::from_iter(records.iter().map(StoredRun::of)))
+    }
+
+    /// As [`Runs::put_runs`], with what a store keeps of the records.
+    fn put_stored(&self, runs: &[StoredRun]) -> Result<()>;
+
+    /// Those of the runs that have a record, in any order.
+    fn stored(&self, runs: &[TraceId]) -> Result<Vec<StoredRun>>;
 
     fn run_states(&self, runs: &[TraceId]) -> Result<Vec<Option<StoredState>>>;
 

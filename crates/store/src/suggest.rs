@@ -1,6 +1,7 @@
 //! Answers that are read from a few runs' summaries: suggestions and conversations.
 
-use hopscope_model::{RunStatus, RunSummary, Text};
+use hopscope_model::filter::{Term, Test};
+use hopscope_model::{Filter, RunStatus, RunSummary, Text};
 
 use crate::ThreadSummary;
 
@@ -15,6 +16,12 @@ pub(crate) fn suggestions(values: impl IntoIterator<Item = Text>, prefix: &str, 
     values.dedup();
     values.truncate(limit);
     values
+}
+
+/// The runs that count in the totals of a conversation that `filter` found.
+pub(crate) fn same_classes(filter: &Filter) -> Filter {
+    let is_class = |term: &&Term| matches!(term.test, Test::Class(_));
+    Filter { terms: filter.terms.iter().filter(is_class).cloned().collect() }
 }
 
 /// Counts one more run of a conversation. Runs must come oldest first.

@@ -24,6 +24,11 @@ pub enum StoreError {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct ChangeCursor(pub i64);
 
+impl ChangeCursor {
+    /// The collection and key of the document to save one in. It means nothing to another store, so copies leave it out.
+    pub const DOCUMENT: (&str, &str) = ("checkpoints", "analyst");
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Changes {
     /// Each at most once.

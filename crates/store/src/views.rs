@@ -6,9 +6,17 @@ use serde::Serialize;
 use crate::facts::{AgentFact, Facts, HopFact, Name, SpanFact};
 use crate::paging::signed;
 
+pub(crate) const MAX_QUERY_BYTES: usize = 100_000;
+pub(crate) const MAX_ANSWER_BYTES: usize = 64 << 20;
+
+/// What a query that does anything else is told.
+pub(crate) fn only_views() -> String {
+    format!("only a SELECT from {} is allowed", VIEWS.each_ref().map(|view| view.name).join(", "))
+}
+
 pub(crate) struct View {
     pub name: &'static str,
-    /// The first is always `trace_id`.
+    /// The first are always `trace_id` and `workflow`.
     pub columns: &'static [Column],
     /// How many rows a run has. `None` if it has one, made from its summary alone.
     pub rows: Option<fn(&Facts) -> usize>,

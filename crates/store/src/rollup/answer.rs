@@ -16,11 +16,11 @@ const MAX_ROWS: usize = 200_000;
 pub(crate) struct Answer<'a> {
     pub facet: Facet,
     pub filter: &'a Filter,
-    dimension: Option<&'a Dimension>,
+    pub dimension: Option<&'a Dimension>,
     classes: Vec<RunClass>,
     /// The times that count.
     pub times: RangeInclusive<Timestamp>,
-    steps: &'a [Timestamp],
+    pub steps: &'a [Timestamp],
     cells: HashMap<(Option<Timestamp>, Group), Cell>,
 }
 
@@ -88,6 +88,10 @@ impl<'a> Answer<'a> {
             Some(Dimension::Status) => Group::Named(Some(cohort.status.as_str().into())),
             _ => group,
         };
+        self.add_cell(step, group, cell)
+    }
+
+    pub fn add_cell(&mut self, step: Option<Timestamp>, group: Group, cell: &Cell) -> Result<()> {
         self.cells.entry((step, group)).or_default().merge(cell);
         self.check_size()
     }

@@ -88,10 +88,36 @@ pub(crate) struct Cell {
     pub spent: Spent,
     score: Sum,
     duration: Sum,
-    durations: Sketch,
+    pub durations: Sketch,
+}
+
+/// A cell's numbers, which a database can add up column by column.
+#[derive(Default)]
+pub(crate) struct Columns {
+    pub counts: [i64; Self::COUNTS],
+    pub totals: [i128; Self::TOTALS],
+}
+
+impl Columns {
+    pub const TOTALS: usize = 9;
+    /// The first say how many values each total has.
+    pub const COUNTS: usize = Self::TOTALS + 7;
 }
 
 impl Cell {
+    /// Exchanges everything but the sketch.
+    pub fn swap(&mut self, columns: &mut Columns) {
+        let Self { runs, spans, count, errors, runs_with_findings, spent, score, duration, durations: _ } = self;
+        let (known, others) = columns.counts.split_at_mut(Columns::TOTALS);
+        let sums = spent.sums.iter_mut().chain([score, duration]);
+        for (sum, (total, known)) in sums.zip(columns.totals.iter_mut().zip(known)) {
+            std::mem::swap(&mut sum.total, total);
+            std::mem::swap(&mut sum.known, known);
+        }
+        let counts = [runs, spans, count, errors, runs_with_findings, &mut spent.calls, &mut spent.unpriced];
+        counts.into_iter().zip(others).for_each(|(own, other)| std::mem::swap(own, other));
+    }
+
     pub fn add_duration(&mut self, duration: Option<Nanos>, sign: i64) {
         self.add_to_mean_duration(duration, sign);
         if let Some(duration) = duration {

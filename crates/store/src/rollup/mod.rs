@@ -15,8 +15,9 @@ use hopscope_model::{Filter, Nanos, RunClass, RunStatus, RunSummary, Text, Times
 use serde::{Deserialize, Serialize};
 
 pub(crate) use answer::{Answer, Fit};
-pub(crate) use cell::Cell;
+pub(crate) use cell::{Cell, Columns};
 pub(crate) use share::{Facet, Group, Share, Sink};
+pub(crate) use sketch::{Bin, MAX_EXACT};
 
 /// Every time zone's days begin on a quarter of an hour.
 const QUARTER_HOUR: i64 = 15 * 60 * 1_000_000_000;

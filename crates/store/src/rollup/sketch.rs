@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// With more distinct values than this, each is replaced by the middle of its bin.
-const MAX_EXACT: usize = 128;
+pub(crate) const MAX_EXACT: usize = 128;
 /// 64 bins to each doubling, so a bin's middle is within 0.8% of all that is in it.
 const SIGNIFICANT_BITS: u32 = 7;
 
@@ -41,7 +41,7 @@ impl Sketch {
             self.binned = self.entries.len() > MAX_EXACT;
         }
         if self.binned {
-            self.entries.iter_mut().for_each(|(value, _)| *value = middle_of_bin(*value));
+            self.entries.iter_mut().for_each(|(value, _)| *value = Bin::of(*value).middle());
             self.combine();
         }
     }
@@ -60,6 +60,11 @@ impl Sketch {
         self.entries.is_empty()
     }
 
+    /// Each value, as often as it was added.
+    pub fn values(&self) -> impl Iterator<Item = u64> {
+        self.entries.iter().flat_map(|(value, count)| (0..*count).map(|_| *value))
+    }
+
     /// By nearest rank. The sketch must be compact.
     pub fn percentile(&self, percent: i64) -> Option<u64> {
         let total: i64 = self.entries.iter().map(|(_, count)| count).sum();
@@ -72,10 +77,19 @@ impl Sketch {
     }
 }
 
-fn middle_of_bin(value: u64) -> u64 {
-    match (u64::BITS - value.leading_zeros()).saturating_sub(SIGNIFICANT_BITS) {
-        0 => value,
-        dropped => (value >> dropped << dropped) | (1 << (dropped - 1)),
+/// A value's leading bits, below the number of bits that were dropped.
+#[derive(Clone, Copy)]
+pub(crate) struct Bin(pub u16);
+
+impl Bin {
+    pub fn of(value: u64) -> Self {
+        let dropped = (u64::BITS - value.leading_zeros()).saturating_sub(SIGNIFICANT_BITS);
+        Self((dropped << SIGNIFICANT_BITS) as u16 | (value >> dropped) as u16)
+    }
+
+    pub fn middle(self) -> u64 {
+        let (dropped, leading) = ((self.0 >> SIGNIFICANT_BITS).into(), u64::from(self.0 % (1 << SIGNIFICANT_BITS)));
+        leading.unbounded_shl(dropped) | (1_u64.unbounded_shl(dropped) >> 1)
     }
 }
 

@@ -15,6 +15,10 @@ impl Parts for Project {
         self.writer.write(Durability::Synced, |db| parts.iter().try_for_each(|part| insert(db, part, true)))
     }
 
+    fn restore(&self, parts: &[Part]) -> Result<()> {
+        self.writer.write(Durability::Synced, |db| parts.iter().try_for_each(|part| insert(db, part, false)))
+    }
+
     fn parts(&self, runs: &[TraceId]) -> Result<Vec<Vec<Part>>> {
         const SQL: &str = "SELECT digest, received, origin, metadata, id FROM parts WHERE trace_id = ?";
         let of_run = |db: &Connection, run: TraceId| {

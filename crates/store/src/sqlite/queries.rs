@@ -1,7 +1,7 @@
 //! Reads over many runs.
 
 use foldhash::HashSet;
-use hopscope_model::filter::{SortKey, Term, Test};
+use hopscope_model::filter::{SortKey, Test};
 use hopscope_model::stats::{Dimension, MapEdge, StatsRow};
 use hopscope_model::{Filter, RunSummary, StatsQuery, Text};
 use rusqlite::Connection;
@@ -12,7 +12,7 @@ use super::{Project, user_sql};
 use crate::codec::{decode, readable};
 use crate::paging::{Cursor, page, signed};
 use crate::rollup::{Answer, Facet, times_of};
-use crate::suggest::{RECENT_RUNS, extend_thread, suggestions};
+use crate::suggest::{RECENT_RUNS, extend_thread, same_classes, suggestions};
 use crate::tags::Tag;
 use crate::{ListQuery, Queries, Result, RunPage, SqlLimits, SymptomTotals, Table, ThreadSummary};
 
@@ -61,8 +61,6 @@ impl Queries for Project {
     }
 
     fn threads(&self, filter: &Filter, offset: usize, limit: usize) -> Result<Vec<ThreadSummary>> {
-        let is_class = |term: &&Term| matches!(term.test, Test::Class(_));
-        let same_classes = Filter { terms: filter.terms.iter().filter(is_class).cloned().collect() };
         self.readers.read(|db| {
             let (mut seen, mut names, mut threads) = (HashSet::default(), Vec::new(), Vec::new());
             newest_first(db, filter, Some(Tag::threaded()), |run| {
@@ -70,7 +68,7 @@ impl Queries for Project {
                 names.len() < offset.saturating_add(limit)
             })?;
             for name in names.into_iter().skip(offset).take(limit) {
-                let (filter, mut thread) = (same_classes.clone().and(Test::Thread(name)), None);
+                let (filter, mut thread) = (same_classes(filter).and(Test::Thread(name)), None);
                 let mut selection = Selection::starting(db, &filter, &times_of(&filter), None)?;
                 let order = selection.sort(SortKey::StartTime, true, None)?;
                 each_row(db, &selection.sql("r.summary", &order), selection.params(), |row| {

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use hopscope_model::filter::mean_score;
-use hopscope_model::{Clue, ClueKey, Run, RunRecord, Timestamp, TraceId};
+use hopscope_model::{Clue, ClueKey, Timestamp, TraceId};
 use rusqlite::{Connection, Row, params, params_from_iter};
 
 use super::connection::{Durability, blob, each_row, execute, rows, trace_id};
@@ -11,11 +10,10 @@ use super::upkeep::is_erased;
 use super::{Project, rollups};
 use crate::clues::PackedClues;
 use crate::codec::{decode, encode, readable};
-use crate::facts::Facts;
 use crate::paging::signed;
 use crate::rollup::Bucket;
 use crate::tags::Tag;
-use crate::{Result, Runs, StoredState};
+use crate::{Result, Runs, StoredRun, StoredState};
 
 /// Labels a run in each bucket, other than that of its start, in which it made a call.
 pub(super) const SPILL: Tag = Tag(0);
@@ -23,7 +21,7 @@ pub(super) const SPILL: Tag = Tag(0);
 const RUNS_PER_COMMIT: usize = 256;
 
 impl Runs for Project {
-    fn put_runs(&self, records: &[RunRecord]) -> Result<()> {
+    fn put_stored(&self, records: &[StoredRun]) -> Result<()> {
         for records in records.chunks(RUNS_PER_COMMIT) {
             let versions = records.iter().map(Version::of).collect::<Result<Vec<_>>>()?;
             self.writer.write(Durability::Deferred, |db| {
@@ -32,6 +30,23 @@ impl Runs for Project {
             })?;
         }
         Ok(())
+    }
+
+    fn stored(&self, runs: &[TraceId]) -> Result<Vec<StoredRun>> {
+        const SQL: &str =
+            "SELECT summary, state, facts, clues, tags, scores FROM runs JOIN details ON run = id WHERE trace_id = ?";
+        let read = |row: &Row<'_>| {
+            Ok(StoredRun {
+                summary: decode(blob(row, 0)?)?,
+                state: decode(blob(row, 1)?)?,
+                facts: decode(blob(row, 2)?)?,
+                clues: decode(blob(row, 3)?)?,
+                tags: blob(row, 4)?.as_chunks().0.iter().map(|tag| Tag(i64::from_le_bytes(*tag))).collect(),
+                scores: row.get_ref(5)?.as_blob_or_null()?.map(decode).transpose()?.unwrap_or_default(),
+            })
+        };
+        let found = |db: &_, run: &TraceId| Ok(rows(db, SQL, [run.to_bytes()], read)?.pop());
+        self.readers.read(|db| runs.iter().filter_map(|run| found(db, run).transpose()).collect())
     }
 
     fn run_states(&self, runs: &[TraceId]) -> Result<Vec<Option<StoredState>>> {
@@ -102,8 +117,8 @@ struct Version {
 }
 
 impl Version {
-    fn of(record: &RunRecord) -> Result<Self> {
-        let (summary, facts) = (&record.run.summary, Facts::of(record));
+    fn of(record: &StoredRun) -> Result<Self> {
+        let StoredRun { summary, facts, .. } = record;
         let buckets = facts.calls().map(|(span, _)| Bucket::of(summary.start_time + span.start));
         let spills: BTreeSet<_> = buckets.filter(|bucket| *bucket != Bucket::of(summary.start_time)).collect();
         Ok(Self {
@@ -111,11 +126,11 @@ impl Version {
             start: summary.start_time.0,
             analyser: record.state.analyser.cast_signed(),
             reach: facts.reach().0,
-            tags: Tag::all(record).into_iter().flat_map(|tag| tag.0.to_le_bytes()).collect(),
+            tags: record.tags.iter().flat_map(|tag| tag.0.to_le_bytes()).collect(),
             spills: spills.into_iter().flat_map(|bucket| bucket.times().start().0.to_le_bytes()).collect(),
             summary: encode(summary)?,
-            clues: encode(&PackedClues::of(&record.clues, &record.run))?,
-            facts: encode(&facts)?,
+            clues: encode(&record.clues)?,
+            facts: encode(facts)?,
         })
     }
 
@@ -148,7 +163,7 @@ impl Version {
     }
 }
 
-fn put(db: &Connection, record: &RunRecord, new: &Version) -> Result<()> {
+fn put(db: &Connection, record: &StoredRun, new: &Version) -> Result<()> {
     const INSERT: &str = "INSERT OR FAIL INTO runs (settled, received, duration, cost, tokens, spans, errors, hops,
         score, reach, tags, spills, scores, state, summary, trace_id, class, start, analyser)
         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
@@ -158,7 +173,7 @@ fn put(db: &Connection, record: &RunRecord, new: &Version) -> Result<()> {
     // Apart, because setting a column rewrites its indexes even if its value is the same.
     const MOVE: &str = "UPDATE OR FAIL runs SET class = ?, start = ?, analyser = ? WHERE id = ?";
 
-    let (summary, Timestamp(received)) = (&record.run.summary, record.state.received);
+    let (summary, Timestamp(received)) = (&record.summary, record.state.received);
     let columns = params![
         summary.settled,
         received,
@@ -172,7 +187,7 @@ fn put(db: &Connection, record: &RunRecord, new: &Version) -> Result<()> {
         new.reach,
         new.tags,
         new.spills,
-        mean_scores(&record.run)?,
+        (!record.scores.is_empty()).then(|| encode(&record.scores)).transpose()?,
         encode(&record.state)?,
         new.summary,
     ];
@@ -241,10 +256,4 @@ fn write_difference<const N: usize>(
         }
     }
     Ok(())
-}
-
-fn mean_scores(run: &Run) -> Result<Option<Vec<u8>>> {
-    let names: BTreeSet<_> = run.scores.iter().map(|score| &score.name).collect();
-    let means: Vec<_> = names.into_iter().filter_map(|name| Some((name, mean_score(run, name)?))).collect();
-    (!means.is_empty()).then(|| encode(&means)).transpose()
 }

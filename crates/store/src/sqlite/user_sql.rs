@@ -12,14 +12,12 @@ use serde_json::Value;
 use super::connection::Readers;
 use super::view_table::{add_views, memory_used};
 use crate::codec::hex;
-use crate::views::VIEWS;
+use crate::views::{MAX_ANSWER_BYTES, MAX_QUERY_BYTES, VIEWS, only_views};
 use crate::{Result, SqlLimits, StoreError, Table};
 
-const MAX_QUERY_BYTES: i32 = 100_000;
 const MAX_VALUE_BYTES: i32 = 256 << 10;
 const MAX_STEPS: i32 = 5_000;
 const MAX_WORKING_BYTES: i64 = 64 << 20;
-const MAX_ANSWER_BYTES: usize = 64 << 20;
 
 /// SQLite counts memory for the whole process, so queries run one at a time.
 static TURN: Mutex<()> = Mutex::new(());
@@ -41,7 +39,7 @@ pub(super) fn run(readers: &Readers, query: &str, limits: SqlLimits) -> Result<T
         sandbox.prepare(&format!("SELECT 1 FROM {}", view.name))?;
     }
     sandbox.execute_batch("PRAGMA temp_store = FILE; PRAGMA query_only = ON")?;
-    sandbox.set_limit(Limit::SQLITE_LIMIT_SQL_LENGTH, MAX_QUERY_BYTES)?;
+    sandbox.set_limit(Limit::SQLITE_LIMIT_SQL_LENGTH, MAX_QUERY_BYTES as i32)?;
     sandbox.set_limit(Limit::SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)?;
     sandbox.set_limit(Limit::SQLITE_LIMIT_VDBE_OP, MAX_STEPS)?;
     sandbox.authorizer(Some(authorize))?;
@@ -58,9 +56,7 @@ pub(super) fn run(readers: &Readers, query: &str, limits: SqlLimits) -> Result<T
             (Some(ErrorCode::TooBig), _) => {
                 format!("a query may have {} kB, and a value {} kB", MAX_QUERY_BYTES / 1000, MAX_VALUE_BYTES >> 10)
             }
-            (Some(ErrorCode::AuthorizationForStatementDenied), _) | (_, Error::InvalidQuery) => {
-                format!("only a SELECT from {} is allowed", VIEWS.each_ref().map(|view| view.name).join(", "))
-            }
+            (Some(ErrorCode::AuthorizationForStatementDenied), _) | (_, Error::InvalidQuery) => only_views(),
             (_, Error::MultipleStatement) => "only one statement is allowed".into(),
             (_, Error::SqlInputError { msg, .. }) => msg,
             (_, error) => error.to_string(),

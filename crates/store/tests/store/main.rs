@@ -2,5 +2,6 @@
 
 #[macro_use]
 mod conformance;
+mod clickhouse;
 mod embedded;
 mod samples;

@@ -12,8 +12,8 @@ use hopscope_store::{Backend, Store};
 
 /// Makes a test of each check. `$open` gives an empty backend, and whatever must outlive it.
 macro_rules! conformance_tests {
-    ($open:path) => {
-        conformance_tests! { $open:
+    ($open:path $(, #[$attribute:meta])?) => {
+        conformance_tests! { $open, [$(#[$attribute])?]:
             keeping::projects_are_apart,
             keeping::parts_are_kept_once_and_in_order,
             keeping::changes_miss_no_run,
@@ -34,12 +34,16 @@ macro_rules! conformance_tests {
             sql::only_reading_views_is_allowed,
         }
     };
-    ($open:path: $($module:ident::$check:ident,)*) => {
-        $(#[test]
+    ($open:path, $attributes:tt: $($module:ident::$check:ident,)*) => {
+        $(conformance_tests! { $open, $attributes, $module::$check })*
+    };
+    ($open:path, [$($attribute:tt)*], $module:ident::$check:ident) => {
+        #[test]
+        $($attribute)*
         fn $check() {
             let (backend, _keep) = $open();
             $crate::conformance::$module::$check(&*backend);
-        })*
+        }
     };
 }
 

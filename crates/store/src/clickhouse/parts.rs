@@ -1,0 +1,111 @@
+//! What arrived.
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+use hopscope_model::{Origin, Part, Timestamp, TraceId};
+
+use super::Project;
+use super::changes::LONGEST_APPEND;
+use super::schema::WEEK;
+use super::wire::{Blob, Get, among, encode_rows, of_runs};
+use crate::{ChangeCursor, Changes, Parts, Result, StoreError};
+
+/// Well below the size at which ClickHouse would commit one insert in several blocks.
+const BYTES_PER_INSERT: usize = 64 << 20;
+
+/// A part's row, less what is asked for with it.
+type Key = (TraceId, Timestamp, u64);
+
+impl Parts for Project {
+    fn append(&self, parts: &[Part]) -> Result<()> {
+        self.write_parts(parts, || fastrand::u64(1..))
+    }
+
+    fn restore(&self, parts: &[Part]) -> Result<()> {
+        self.write_parts(parts, || 0)
+    }
+
+    fn parts(&self, runs: &[TraceId]) -> Result<Vec<Vec<Part>>> {
+        let (mut found, mut seen) = (HashMap::<_, Vec<_>>::default(), HashSet::default());
+        for ((trace_id, received, digest), (code, Blob(metadata))) in
+            self.live_parts::<(u8, Blob)>(runs, "true", "origin, metadata")?
+        {
+            let origin = [Origin::Live, Origin::Import, Origin::Annotation].into_iter().find(|one| *one as u8 == code);
+            let origin =
+                origin.ok_or_else(|| StoreError::Damaged(format!("a part of run {trace_id} has origin {code}")))?;
+            if seen.insert((trace_id, digest)) {
+                let part = Part { trace_id, digest, received, origin, metadata, bodies: Vec::new() };
+                found.entry(trace_id).or_default().push(part);
+            }
+        }
+        Ok(runs.iter().map(|run| found.get(run).cloned().unwrap_or_default()).collect())
+    }
+
+    fn bodies(&self, run: TraceId, digests: &[u64]) -> Result<Vec<(u64, Vec<u8>)>> {
+        let mut oldest = HashMap::default();
+        for ((_, _, digest), Blob(bodies)) in self.live_parts::<Blob>(&[run], &among("digest", digests), "bodies")? {
+            oldest.entry(digest).or_insert(bodies);
+        }
+        let found = digests.iter().filter_map(|digest| oldest.remove_entry(digest));
+        Ok(found.filter(|(_, bodies)| !bodies.is_empty()).collect())
+    }
+
+    fn replace_parts(&self, run: TraceId, old: &[u64], new: &[Part]) -> Result<()> {
+        let replaced = self.live_parts::<(u64, i64)>(&[run], &among("digest", old), "batch, arrived")?;
+        // A run that expired meanwhile stays gone.
+        if replaced.is_empty() && !old.is_empty() {
+            return Ok(());
+        }
+        self.restore(new)?;
+        let kept: HashSet<_> = new.iter().map(|part| (part.trace_id, part.received, part.digest)).collect();
+        let gone = replaced.into_iter().filter(|(key, _)| !kept.contains(key));
+        self.insert("parts", "trace_id, received, digest, batch, arrived, deleted", gone.map(|row| (row, true)))
+    }
+
+    fn changes(&self, cursor: ChangeCursor, limit: usize) -> Result<Changes> {
+        self.read_changes(cursor, limit)
+    }
+}
+
+impl Project {
+    fn write_parts(&self, parts: &[Part], new_batch: impl Fn() -> u64) -> Result<()> {
+        const TARGET: &str =
+            "parts (project, trace_id, received, digest, origin, batch, metadata, bodies) FORMAT RowBinary";
+        let client = self.client.within(LONGEST_APPEND);
+        let erased = self.erased_among(&client, parts.iter().map(|part| part.trace_id))?;
+        let mut rest = parts.iter().filter(|part| !erased.contains(&part.trace_id)).peekable();
+        while rest.peek().is_some() {
+            // Each partition commits by itself, and so is a batch of its own.
+            let (mut batches, mut bytes) = (HashMap::default(), 0);
+            let rows = std::iter::from_fn(|| {
+                let part = rest.next_if(|_| bytes < BYTES_PER_INSERT)?;
+                bytes += size_of::<Part>() + part.metadata.len() + part.bodies.len();
+                let batch = *batches.entry(part.received.0 / WEEK).or_insert_with(&new_batch);
+                let key: Key = (part.trace_id, part.received, part.digest);
+                Some((self.name.as_str(), key, part.origin as u8, batch, Blob(&part.metadata), Blob(&part.bodies)))
+            });
+            client.insert(TARGET, encode_rows(rows))?;
+        }
+        Ok(())
+    }
+
+    /// The latest version of each part, oldest first. `FINAL` would read the neighbours' blobs as well.
+    pub(super) fn live_parts<T: Get>(&self, runs: &[TraceId], also: &str, columns: &str) -> Result<Vec<(Key, T)>> {
+        let mut latest = BTreeMap::<Key, (i64, Option<T>)>::new();
+        if !runs.is_empty() {
+            let selection = format!("{} AND {}", self.own, of_runs(runs));
+            let sql = format!(
+                "SELECT trace_id, received, digest, version, deleted, {columns} FROM parts PREWHERE {selection} AND {also}
+                WHERE trace_id NOT IN (SELECT trace_id FROM erased WHERE {selection})"
+            );
+            self.client.each(&sql, |(key, version, deleted, value): (Key, i64, bool, T)| {
+                if latest.get(&key).is_none_or(|(other, _)| *other < version) {
+                    latest.insert(key, (version, (!deleted).then_some(value)));
+                }
+                Ok(())
+            })?;
+        }
+        Ok(latest.into_iter().filter_map(|(key, (_, value))| Some((key, value?))).collect())
+    }
+}
