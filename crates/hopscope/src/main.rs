@@ -13,6 +13,7 @@ mod mcp;
 mod operation;
 mod pipeline;
 mod project;
+mod relocate;
 mod search;
 mod server;
 mod transfer;

@@ -16,7 +16,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::{access, alerts, api, demo, eval, mcp, operation, transfer};
+use crate::{access, alerts, api, demo, eval, mcp, operation, relocate, transfer};
 
 pub use client::{Client, ClientOptions, segment};
 pub use diff::print_diff;
@@ -60,6 +60,8 @@ enum Command {
     Eval(eval::Command),
     #[command(flatten)]
     Operation(operation::Command),
+    /// Copy a data folder to ClickHouse; run it again to resume
+    Move(relocate::MoveOptions),
     /// Make, list and revoke API keys
     Keys(Remote<access::KeysOptions>),
     /// Give a coding agent read-only tools, over stdio
@@ -109,6 +111,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Alerts(command) => return command.run(),
         Command::Eval(command) => return command.run(),
         Command::Operation(command) => return command.run(),
+        Command::Move(options) => relocate::run(options)?,
         Command::Keys(remote) => remote.run(access::KeysOptions::run)?,
         Command::Mcp(client) => mcp::serve_stdio(client)?,
         Command::Completions { shell } => {

@@ -37,7 +37,7 @@ impl Server {
         let settings = &config.server;
         let tls = settings.tls.as_ref().map(listen::tls_acceptor).transpose()?;
         let backend = match &settings.store {
-            Some(_) => anyhow::bail!("--store is not built yet"),
+            Some(url) => hopscope_store::open_url(url)?,
             None => hopscope_store::open_embedded(&settings.data)?,
         };
         let http = listen::bind(resolve(&settings.host, settings.port)?, "--port")?;

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 pub use serde_json::{Value, json};
 pub use server::*;
 pub use span::*;
+pub use storage::Storage;
 
 /// Polls until `check` gives something. The limit is far beyond any real delay, so nothing here is timed.
 #[track_caller]

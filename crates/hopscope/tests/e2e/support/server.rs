@@ -46,6 +46,10 @@ impl Server {
     }
 
     pub fn with_environment(config: &str, environment: &[(&str, &str)]) -> Self {
+        Self::on(Storage::for_tests(), config, environment)
+    }
+
+    pub fn on(storage: Storage, config: &str, environment: &[(&str, &str)]) -> Self {
         #[expect(deprecated, reason = "the binary uses the same provider")]
         let _ = rustls::crypto::ring::default_provider().install_default();
         let home = tempfile::tempdir().unwrap();
@@ -54,7 +58,7 @@ impl Server {
             grpc_address: String::new(),
             key: None,
             http: Client::builder().no_proxy().tls_certs_only([]).timeout(None).build().unwrap(),
-            storage: Storage::new(home.path()),
+            storage,
             environment: environment.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect(),
             process: None,
             home,

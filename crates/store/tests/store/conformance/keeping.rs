@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 
 use fastrand::Rng;
-use hopscope_model::{Part, ProjectName};
-use hopscope_store::{Backend, ChangeCursor, Document, KeyRange};
+use hopscope_model::stats::Dimension;
+use hopscope_model::{Part, ProjectName, StatsQuery, Timestamp};
+use hopscope_store::{Backend, ChangeCursor, Document, KeyRange, Removal, Store, copy_project, open_embedded};
 
 use super::store;
 use crate::samples::{good_record, id, listed, part, record, sorted};
@@ -95,4 +96,38 @@ pub fn documents_are_read_by_range(backend: &dyn Backend) {
     assert_eq!(keys("b/", None, false, None), ["b/1", "b/2", "b/é"]);
     assert_eq!(keys("b/", Some("b/1"), false, Some(1)), ["b/2"]);
     assert_eq!(keys("", Some("b/2"), true, None), ["b/1", "b%", "a"]);
+}
+
+pub fn a_copy_is_whole_in_both_directions(backend: &dyn Backend) {
+    let (store, [first, last]) = (store(backend), [(); 2].map(|()| tempfile::tempdir().unwrap()));
+    let source = super::store(&*open_embedded(first.path()).unwrap());
+    let mut records: Vec<_> = (1..20).map(good_record).collect();
+    records.iter_mut().for_each(|record| record.state.received = Timestamp(5));
+    source.append(&Vec::from_iter((1..20).map(|run| part(run, 5, "analysed")))).unwrap();
+    source.append(&[part(2, 6, "late"), part(20, 1, "never analysed")]).unwrap();
+    source.put_runs(&records).unwrap();
+    source.remove(&[id(19)], Removal::Erase).unwrap();
+    let (collection, key) = ChangeCursor::DOCUMENT;
+    let document = |key: &str| Document { key: key.into(), run: None, json: "7".into() };
+    source.put_documents(collection, &[document(key), document("other")]).unwrap();
+
+    // What a copy that was cut short leaves behind.
+    store.restore(&[part(1, 5, "analysed")]).unwrap();
+    let copy = || copy_project(&*source, &*store, |_| ()).map(|copied| (copied.runs, copied.runs_present)).unwrap();
+    assert_eq!((copy(), copy()), ((19, 0), (19, 19)));
+    store.backup(last.path()).unwrap();
+
+    let (runs, keys) = (Vec::from_iter((1..=20).map(id)), records.iter().flat_map(|record| &record.clues));
+    let keys: Vec<_> = keys.map(|clue| clue.key).collect();
+    let contents = |store: &dyn Store| {
+        let by_agent = store.stats(&StatsQuery { group_by: Some(Dimension::Agent), ..Default::default() });
+        let parts = (store.parts(&runs).unwrap(), store.bodies(id(2), &[5, 6]).unwrap());
+        let lists = (listed(store, "score.tone>2"), listed(store, "tool:fetch"), store.erased(None, 9).unwrap());
+        (parts, lists, by_agent.unwrap(), store.run_states(&runs).unwrap(), sorted(store.clues(&keys).unwrap()))
+    };
+    for copy in [store, super::store(&*open_embedded(last.path()).unwrap())] {
+        assert_eq!(contents(&*copy), contents(&*source));
+        assert_eq!(sorted(copy.changes(ChangeCursor::default(), 99).unwrap().runs), sorted([id(2), id(20)]));
+        assert_eq!(copy.documents(collection, &KeyRange::default()).unwrap(), [document("other")]);
+    }
 }

@@ -19,6 +19,7 @@ macro_rules! conformance_tests {
             keeping::changes_miss_no_run,
             keeping::records_replace_their_last_version,
             keeping::documents_are_read_by_range,
+            keeping::a_copy_is_whole_in_both_directions,
             listing::lists_agree_with_filters_in_every_order,
             listing::totals_are_capped,
             listing::a_cursor_from_elsewhere_is_invalid,
