@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, anyhow};
 use hopscope_analysis::{FindingSettings, PriceOverride};
 use hopscope_ingest::RedactionSettings;
+use hopscope_model::{Nanos, Period};
 use serde::Deserialize;
 
 use crate::{alerts, eval, operation};
@@ -68,13 +69,29 @@ pub struct TlsFiles {
 pub struct Limits {
     /// One request, after decompression.
     pub request_mb: u16,
+    /// On both ports together.
     pub connections: u16,
+    /// How long a client may keep the server waiting.
+    pub patience: Period,
     pub projects: usize,
+    pub spans_per_run: usize,
+    /// In each project.
+    pub open_runs: usize,
+    /// Of workflows, agents, tools and models together, in a project in a day.
+    pub names: usize,
 }
 
 impl Default for Limits {
     fn default() -> Self {
-        Self { request_mb: 64, connections: 1000, projects: 100 }
+        Self {
+            request_mb: 64,
+            connections: 1000,
+            patience: Period(Nanos::seconds(30)),
+            projects: 100,
+            spans_per_run: 250_000,
+            open_runs: 1_000_000,
+            names: 100_000,
+        }
     }
 }
 

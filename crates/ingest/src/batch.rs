@@ -32,6 +32,8 @@ pub(crate) struct Item {
     pub digest: u64,
     pub source: usize,
     pub flags: Flags,
+    /// The hashes of its workflow, agent, tool and model names, or 0.
+    pub names: [u64; 4],
     pub raw: Bytes,
     pub span: Range<usize>,
     pub skeleton: Range<usize>,
@@ -75,6 +77,18 @@ impl Batch {
         if !refused.is_empty() {
             self.items.retain(|item| !refused.contains(&item.trace_id));
         }
+    }
+
+    /// Keeps the spans for which `keep` says so of the hash of each workflow, agent, tool and model name.
+    pub fn retain_names(&mut self, mut keep: impl FnMut(u64) -> bool) {
+        self.items.retain(|item| item.names.iter().all(|name| *name == 0 || keep(*name)));
+    }
+
+    /// The memory that it takes besides the request's own bytes.
+    pub fn footprint(&self) -> usize {
+        let Cuts { skeletons, recipes, pieces } = &self.cuts;
+        let lists = size_of_val(&self.items[..]) + size_of_val(&self.sources[..]) + size_of_val(&pieces[..]);
+        lists + self.spans.len() + skeletons.len() + recipes.len()
     }
 
     pub(crate) fn reject(&mut self, reason: &'static str, count: usize, message: &impl ToString) {

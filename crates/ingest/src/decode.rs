@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use bytes::Bytes;
 use foldhash::HashSet;
-use hopscope_model::{Hints, IdError, SpanId, TraceId, stable_hash};
+use hopscope_model::{Hints, IdError, Span, SpanId, TraceId, stable_hash};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::batch::{Batch, Item, Source};
@@ -129,6 +129,12 @@ impl From<Damage> for Refusal {
     }
 }
 
+fn names(span: &Span) -> [u64; 4] {
+    let (tool, model) =
+        (span.tool.as_ref().map(|tool| &tool.name), span.call.as_ref().and_then(|it| it.model.as_ref()));
+    [span.workflow.as_ref(), span.agent.as_ref(), tool, model].map(|name| name.map_or(0, |it| stable_hash(it.as_str())))
+}
+
 pub(crate) struct Builder<'a> {
     decoder: &'a Decoder,
     pub batch: Batch,
@@ -227,6 +233,7 @@ impl<'a> Builder<'a> {
             digest,
             source: context.source,
             flags: Flags { has_bodies: end.recipe > start.recipe, ..flags },
+            names: names(&span),
             raw: raw.clone(),
             span: span_start..self.batch.spans.len(),
             skeleton: start.skeleton..end.skeleton,

@@ -1,31 +1,50 @@
-//! Retention, erasure, backup and metrics. Not built yet.
+//! Looking after a server in production: retention, erasure, backup and metrics.
 
-#[derive(clap::Subcommand)]
-pub enum Command {}
+mod backup;
+mod commands;
+mod erasure;
+mod metrics;
+mod pins;
+mod retention;
+mod traffic;
 
-impl Command {
-    pub fn run(self) -> anyhow::Result<std::process::ExitCode> {
-        match self {}
-    }
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+
+use hopscope_model::ProjectName;
+use parking_lot::Mutex;
+
+use crate::api::ApiRouter;
+use crate::pipeline::Bell;
+
+pub use commands::Command;
+pub use metrics::Counter;
+pub use retention::{BodySettings, RetentionSettings, start};
+pub use traffic::Passage;
+
+pub fn routes() -> ApiRouter {
+    erasure::routes().merge(pins::routes()).merge(retention::routes()).merge(backup::routes()).merge(metrics::routes())
 }
-
-pub fn routes() -> crate::api::ApiRouter {
-    crate::api::ApiRouter::new()
-}
-
-#[derive(Default, serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct BodySettings {}
-
-#[derive(Default, serde::Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct RetentionSettings {}
 
 #[derive(Default)]
-pub struct State {}
-
-impl State {
-    pub fn count_refusal(&self, _: &'static str) {}
+pub struct State {
+    pub traffic: Arc<traffic::Traffic>,
+    /// Open on both ports together.
+    pub connections: AtomicUsize,
+    /// Has removed bytes cleared out of the files at once.
+    reclaiming: Arc<Bell>,
+    refusals: Mutex<BTreeMap<&'static str, u64>>,
+    counters: Mutex<BTreeMap<(Counter, ProjectName), u64>>,
 }
 
-pub fn start(_: &std::sync::Arc<crate::app::App>) {}
+impl State {
+    /// For what is turned away before its project is known.
+    pub fn count_refusal(&self, reason: &'static str) {
+        *self.refusals.lock().entry(reason).or_default() += 1;
+    }
+
+    pub fn count(&self, counter: Counter, project: &ProjectName, more: u64) {
+        *self.counters.lock().entry((counter, project.clone())).or_default() += more;
+    }
+}

@@ -6,6 +6,7 @@ use std::time::Duration;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Refusal;
+use crate::operation::Passage;
 
 /// Exporters give a batch 10 s with its retries, so a short queue beats a refusal.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
@@ -20,6 +21,8 @@ pub struct MemoryBudget {
 pub struct Reservation {
     permit: OwnedSemaphorePermit,
     budget_units: usize,
+    /// Kept here because a reservation lasts until the commit, even if the sender hangs up.
+    passage: Option<Passage>,
 }
 
 impl MemoryBudget {
@@ -30,17 +33,21 @@ impl MemoryBudget {
     pub async fn reserve(&self, bytes: usize) -> Result<Reservation, Refusal> {
         let acquire = self.free.clone().acquire_many_owned(bytes.div_ceil(UNIT).clamp(1, self.units) as u32);
         match tokio::time::timeout(LONGEST_WAIT, acquire).await {
-            Ok(Ok(permit)) => Ok(Reservation { permit, budget_units: self.units }),
+            Ok(Ok(permit)) => Ok(Reservation { permit, budget_units: self.units, passage: None }),
             _ => Err(Refusal::Overloaded),
         }
     }
 
-    pub fn is_idle(&self) -> bool {
-        self.free.available_permits() == self.units
+    pub fn reserved_bytes(&self) -> usize {
+        (self.units - self.free.available_permits()) * UNIT
     }
 }
 
 impl Reservation {
+    pub fn carry(&mut self, passage: Passage) {
+        self.passage = Some(passage);
+    }
+
     /// Does not wait, since two requests that did could each hold what the other needs.
     pub fn grow_to(&mut self, bytes: usize) -> Result<(), Refusal> {
         let missing = bytes.div_ceil(UNIT).min(self.budget_units).saturating_sub(self.permit.num_permits());

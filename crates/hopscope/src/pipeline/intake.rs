@@ -1,24 +1,33 @@
 //! Takes one OTLP request, whatever carried it, as far as its commit.
 
+mod quota;
+
+use std::collections::BTreeMap;
 use std::io::{self, Read};
 use std::sync::Arc;
 
 use bytes::Bytes;
 use hopscope_ingest::{Batch, Encoding, Signal};
-use hopscope_model::Origin;
+use hopscope_model::{Origin, ProjectName};
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
+use self::quota::{Excess, Quota};
 use super::budget::{MemoryBudget, Reservation};
 use super::writer::Writer;
 use crate::app::App;
 use crate::config::Limits;
+use crate::operation::Counter;
 use crate::project::Project;
 
 const INFLATE_STEP: u64 = 1 << 20;
+/// A batch of real spans stays well within this many times its bytes. One of tiny spans reserves more.
+const DECODED_PER_RESERVED: usize = 4;
 
 pub struct Intake {
     memory: MemoryBudget,
     decoders: Arc<Semaphore>,
+    quotas: Mutex<BTreeMap<ProjectName, Arc<Mutex<Quota>>>>,
     writer: Writer,
 }
 
@@ -46,7 +55,7 @@ pub struct Receipt {
     pub message: String,
 }
 
-/// Nothing of the request was kept.
+/// The request was not stored whole. Sending it again doubles nothing.
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Refusal {
     #[error("the request is larger than limits.request_mb ({0} MB) allows; send smaller batches")]
@@ -82,6 +91,7 @@ impl Intake {
         Self {
             memory: MemoryBudget::new(limits.request_bytes().max(64 << 20)),
             decoders: Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from))),
+            quotas: Mutex::default(),
             writer: Writer::start(),
         }
     }
@@ -91,7 +101,11 @@ impl Intake {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.memory.is_idle()
+        self.reserved_bytes() == 0
+    }
+
+    pub fn reserved_bytes(&self) -> usize {
+        self.memory.reserved_bytes()
     }
 }
 
@@ -99,25 +113,44 @@ pub async fn ingest(app: &Arc<App>, project: &Arc<Project>, payload: Payload) ->
     let origin = payload.origin;
     let turn = app.intake.decoders.clone().acquire_owned().await;
     let decoding = tokio::task::spawn_blocking({
-        let app = app.clone();
+        let (app, project) = (app.clone(), project.clone());
         move || {
             let _turn = turn;
-            decode(&app, payload)
+            let (mut batch, mut reservation) = decode(&app, payload)?;
+            let excess = admit(&app, &project, &mut batch, &mut reservation)?;
+            Ok((batch, reservation, excess))
         }
     });
-    let (batch, reservation) = decoding.await.map_err(|panic| Refusal::Undecodable(panic.to_string()))??;
+    let (batch, reservation, excess) = decoding.await.map_err(|panic| Refusal::Undecodable(panic.to_string()))??;
 
     let mut receipt = Receipt::default();
-    for rejection in batch.rejections() {
+    for rejection in batch.rejections().iter().chain(&excess.rejections) {
         project.count_rejection(rejection.reason, rejection.count, &rejection.message);
         receipt.rejected += rejection.count;
         receipt.message += if receipt.message.is_empty() { "" } else { "; " };
         receipt.message += &rejection.message;
     }
-    if batch.accepted() > 0 {
+    let accepted = batch.accepted() as u64;
+    if accepted > 0 {
         app.intake.writer.commit(project.clone(), batch, origin, reservation).await?;
+        app.operation.count(Counter::Requests, &project.name, 1);
+        app.operation.count(Counter::Spans, &project.name, accepted);
+    }
+    // Only now, because the rest of the batch may be what lets open runs end.
+    if excess.deferred_spans > 0 {
+        let message = format!("the project is at limits.open_runs ({}); retry shortly", app.config.limits.open_runs);
+        project.count_rejection("too_many_open_runs", excess.deferred_spans, &message);
+        return Err(Refusal::NotStored(message));
     }
     Ok(receipt)
+}
+
+fn admit(app: &App, project: &Project, batch: &mut Batch, reservation: &mut Reservation) -> Result<Excess, Refusal> {
+    reservation.grow_to(batch.footprint() / DECODED_PER_RESERVED)?;
+    let quota = app.intake.quotas.lock().entry(project.name.clone()).or_default().clone();
+    let excess = quota.lock().apply(&app.config.limits, project, batch);
+    reservation.carry(app.operation.traffic.enter(batch.runs().collect()));
+    excess.map_err(|error| Refusal::NotStored(error.to_string()))
 }
 
 fn decode(app: &App, payload: Payload) -> Result<(Batch, Reservation), Refusal> {

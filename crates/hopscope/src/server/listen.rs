@@ -1,11 +1,15 @@
 //! Accepts connections, plain or TLS, within the limits on their number and slowness.
 
+mod patience;
+
 use std::net::SocketAddr;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::Context;
-use axum::Router;
+use axum::extract::Request;
+use axum::{Router, middleware};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
@@ -15,15 +19,13 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
+use self::patience::{TimedBody, TimedStream};
 use crate::app::App;
 use crate::config::TlsFiles;
 
-/// For a handshake, for a request's headers, and for an idle HTTP/1 connection.
-const PATIENCE: Duration = Duration::from_secs(30);
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
 const HTTP2_WINDOW: u32 = 1 << 20;
 const TOO_MANY: &[u8] = b"HTTP/1.1 503 Service Unavailable\r\nretry-after: 1\r\nconnection: close\r\n\
@@ -51,7 +53,9 @@ pub fn tls_acceptor(files: &TlsFiles) -> anyhow::Result<TlsAcceptor> {
 }
 
 pub async fn serve(app: Arc<App>, listener: TcpListener, router: Router, tls: Option<TlsAcceptor>) {
-    let slots = Arc::new(Semaphore::new(app.config.limits.connections.into()));
+    let (room, patience) = (room_for(app.config.limits.connections), app.config.limits.patience.0.to_std());
+    let time_body = move |request: Request| async move { request.map(|body| TimedBody::wrap(body, patience)) };
+    let router = router.layer(middleware::map_request(time_body));
     let connections = GracefulShutdown::new();
     let mut stopping = app.stopping.subscribe();
     loop {
@@ -62,12 +66,13 @@ pub async fn serve(app: Arc<App>, listener: TcpListener, router: Router, tls: Op
         let mut stream = match accepted {
             Ok((stream, _)) => stream,
             Err(error) => {
+                app.operation.count_refusal("accept_failed");
                 tracing::warn!(%error, "cannot accept a connection");
                 tokio::time::sleep(Duration::from_millis(200)).await;
                 continue;
             }
         };
-        let Ok(slot) = slots.clone().try_acquire_owned() else {
+        let Some(slot) = Slot::take(&app, room) else {
             app.operation.count_refusal("too_many_connections");
             // A new socket's buffer has room for it, so this does not wait.
             let _ = stream.write_all(TOO_MANY).await;
@@ -75,7 +80,7 @@ pub async fn serve(app: Arc<App>, listener: TcpListener, router: Router, tls: Op
         };
         let (router, tls, watcher) = (router.clone(), tls.clone(), connections.watcher());
         tokio::spawn(async move {
-            greet(stream, tls, router, watcher).await;
+            greet(stream, tls, router, watcher, patience).await;
             drop(slot);
         });
     }
@@ -83,28 +88,58 @@ pub async fn serve(app: Arc<App>, listener: TcpListener, router: Router, tls: Op
     let _ = timeout(SHUTDOWN_GRACE, connections.shutdown()).await;
 }
 
-async fn greet(stream: TcpStream, tls: Option<TlsAcceptor>, router: Router, watcher: Watcher) -> Option<()> {
-    stream.set_nodelay(true).ok()?;
-    // Hyper's own time limit starts only once it has seen which protocol this is.
-    timeout(PATIENCE, stream.readable()).await.ok()?.ok()?;
-    match tls {
-        Some(tls) => converse(timeout(PATIENCE, tls.accept(stream)).await.ok()?.ok()?, router, watcher).await,
-        None => converse(stream, router, watcher).await,
+/// Leaves half of the process's file descriptors to the store, which must not fail because of a crowd.
+fn room_for(connections: u16) -> usize {
+    let descriptors = rlimit::increase_nofile_limit(u64::MAX).unwrap_or(u64::MAX);
+    let room = u64::from(connections).min(descriptors / 2);
+    if room < connections.into() {
+        tracing::warn!(descriptors, connections = room, "ulimit -n leaves no room for limits.connections");
+    }
+    room as usize
+}
+
+struct Slot(Arc<App>);
+
+impl Slot {
+    fn take(app: &Arc<App>, room: usize) -> Option<Self> {
+        let (before, slot) = (app.operation.connections.fetch_add(1, Ordering::Relaxed), Self(app.clone()));
+        (before < room).then_some(slot)
     }
 }
 
-async fn converse<S>(stream: S, router: Router, watcher: Watcher) -> Option<()>
+impl Drop for Slot {
+    fn drop(&mut self) {
+        self.0.operation.connections.fetch_sub(1, Ordering::Relaxed);
+    }
+}
+
+async fn greet(
+    stream: TcpStream,
+    tls: Option<TlsAcceptor>,
+    router: Router,
+    watcher: Watcher,
+    patience: Duration,
+) -> Option<()> {
+    stream.set_nodelay(true).ok()?;
+    match tls {
+        Some(tls) => converse(timeout(patience, tls.accept(stream)).await.ok()?.ok()?, router, watcher, patience).await,
+        None => converse(stream, router, watcher, patience).await,
+    }
+}
+
+async fn converse<S>(stream: S, router: Router, watcher: Watcher, patience: Duration) -> Option<()>
 where
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
     let mut builder = auto::Builder::new(TokioExecutor::new());
-    builder.http1().timer(TokioTimer::new()).header_read_timeout(PATIENCE).max_buf_size(128 << 10);
+    builder.http1().timer(TokioTimer::new()).header_read_timeout(patience).max_buf_size(128 << 10);
     builder
         .http2()
         .timer(TokioTimer::new())
-        .keep_alive_interval(2 * PATIENCE)
+        .keep_alive_interval(2 * patience)
         .initial_stream_window_size(HTTP2_WINDOW)
         .initial_connection_window_size(HTTP2_WINDOW)
         .max_frame_size(HTTP2_WINDOW / 4);
-    watcher.watch(builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))).await.ok()
+    let stream = TokioIo::new(TimedStream::new(stream, patience));
+    watcher.watch(builder.serve_connection(stream, TowerToHyperService::new(router))).await.ok()
 }

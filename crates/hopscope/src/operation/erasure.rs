@@ -1,0 +1,184 @@
+//! Erases runs for good, with whatever else holds their text.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::Json;
+use axum::extract::{Path, Query, State};
+use hopscope_model::filter::Test;
+use hopscope_model::{Evidence, Filter, Run, TraceId};
+use hopscope_store::{ChangeCursor, Removal, Result, StoreError};
+use serde::{Deserialize, Serialize};
+use utoipa::{IntoParams, ToSchema};
+use utoipa_axum::routes;
+
+use super::Counter;
+use crate::access::Admin;
+use crate::api::{ApiError, ApiResult, ApiRouter, blocking, parse_filter};
+use crate::app::App;
+use crate::pipeline::read_run;
+use crate::project::{Project, store_error};
+use crate::{eval, search};
+
+/// Where the analyst notes how far it has got. Were it missing, every run would be looked at afresh.
+const CHECKPOINT: (&str, &str) = ("checkpoints", "analyst");
+const LONGEST_CATCH_UP: Duration = Duration::from_secs(10);
+const PARTS_PER_LOOK: usize = 20_000;
+const RUNS_PER_STEP: usize = 1000;
+
+pub fn routes() -> ApiRouter {
+    ApiRouter::new().routes(routes!(erase_run)).routes(routes!(erase_runs))
+}
+
+#[derive(Serialize, Deserialize, ToSchema)]
+pub struct Erasure {
+    /// How many runs were erased; 0 in a dry run.
+    pub deleted: u64,
+    /// The runs that were named or that match the filter.
+    pub matched: u64,
+    /// Further runs that hold their prompts: replays, and copies of their model calls in traces of their own.
+    pub copies: u64,
+}
+
+/// Erase a run for good, with its scores, alerts, replays and dataset cases
+#[utoipa::path(delete, path = "/api/runs/{trace_id}", tag = "runs",
+    params(("trace_id" = String, Path, description = "A whole trace id")), responses((status = 200, body = Erasure)))]
+async fn erase_run(State(app): State<Arc<App>>, Admin(project): Admin, Path(id): Path<String>) -> ApiResult<Erasure> {
+    // Not `last` or a prefix, which could mean another run when the request is repeated.
+    let id: TraceId = id.parse().map_err(|error| ApiError::invalid(format!("the trace id {error}")))?;
+    blocking(move || {
+        catch_up(&project)?;
+        let matched = u64::from(!project.parts(id)?.is_empty());
+        Ok(Json(Erasure { matched, ..erase(&app, &project, BTreeSet::from([id]), false)? }))
+    })
+    .await
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+struct EraseParams {
+    /// A filter, such as `user:u7` or `thread:t1`. It covers every class of run unless it names one.
+    q: String,
+    /// Only count
+    dry_run: Option<bool>,
+}
+
+/// Erase the runs that match a filter for good
+#[utoipa::path(delete, path = "/api/runs", tag = "runs", params(EraseParams), responses((status = 200, body = Erasure)))]
+async fn erase_runs(
+    State(app): State<Arc<App>>,
+    Admin(project): Admin,
+    Query(params): Query<EraseParams>,
+) -> ApiResult<Erasure> {
+    let filter = parse_filter(Some(&params.q))?;
+    if filter.terms.is_empty() {
+        return Err(ApiError::invalid("the filter is empty; to erase every run, say is:any"));
+    }
+    blocking(move || {
+        let runs = matching(&app, &project, &filter.and(Test::Class(None)))?;
+        Ok(Json(erase(&app, &project, runs, params.dry_run == Some(true))?))
+    })
+    .await
+}
+
+fn erase(app: &App, project: &Project, runs: BTreeSet<TraceId>, dry_run: bool) -> Result<Erasure> {
+    let copies = copies(app, project, &runs)?;
+    let mut erasure = Erasure { deleted: 0, matched: runs.len() as u64, copies: copies.len() as u64 };
+    if dry_run {
+        return Ok(erasure);
+    }
+    // Copies are found through their originals, so they go first: after a failure, asking again finishes the job.
+    let all: Vec<TraceId> = copies.into_iter().rev().chain(runs).collect();
+    for runs in all.chunks(RUNS_PER_STEP) {
+        let _upkeep = project.upkeep.lock();
+        let deleted = project.store.remove(runs, Removal::Erase)?;
+        runs.iter().for_each(|run| project.packer.lock().forget(*run));
+        erasure.deleted += deleted;
+        app.operation.count(Counter::Erased, &project.name, deleted);
+    }
+    app.operation.reclaiming.ring();
+    tracing::info!(project = %project.name, runs = erasure.deleted, "erased");
+    Ok(erasure)
+}
+
+/// Lists lag behind what has been acknowledged, so recent runs are judged by their spans.
+fn matching(app: &App, project: &Project, filter: &Filter) -> Result<BTreeSet<TraceId>> {
+    let mut recent = catch_up(project)?;
+    recent.extend(project.store.unsettled()?);
+    let mut found = BTreeSet::new();
+    for page in search::pages(project, filter.clone()) {
+        found.extend(page?.iter().map(|run| run.trace_id).filter(|run| !recent.contains(run)));
+    }
+    for id in recent {
+        if read_run(app, project, id)?.is_some_and(|run| filter.matches(&run)) && has_phrases(project, id, filter)? {
+            found.insert(id);
+        }
+    }
+    Ok(found)
+}
+
+fn has_phrases(project: &Project, run: TraceId, filter: &Filter) -> Result<bool> {
+    for (phrase, negated) in filter.phrases() {
+        let found = match project.archive(run)?.find(phrase).map_err(store_error) {
+            Err(StoreError::Damaged(_)) => None,
+            found => found?,
+        };
+        if found.is_some() == negated {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+/// The runs whose records may be out of date. It waits for each to have a record, through which its twins find it.
+fn catch_up(project: &Project) -> Result<BTreeSet<TraceId>> {
+    let checkpoint = || project.load::<i64>(CHECKPOINT.0, CHECKPOINT.1).map(Option::unwrap_or_default);
+    let (mut cursor, mut recent) = (ChangeCursor(checkpoint()?), BTreeSet::new());
+    loop {
+        let changes = project.store.changes(cursor, PARTS_PER_LOOK)?;
+        recent.extend(changes.runs);
+        cursor = changes.cursor;
+        if !changes.more {
+            break;
+        }
+    }
+    let (began, mut unanalysed) = (Instant::now(), Vec::from_iter(recent.iter().copied()));
+    loop {
+        let states = project.store.run_states(&unanalysed)?;
+        unanalysed = unanalysed.into_iter().zip(states).filter(|(_, state)| state.is_none()).map(|it| it.0).collect();
+        // Parts without spans never get a record.
+        if unanalysed.is_empty() || checkpoint()? >= cursor.0 || began.elapsed() > LONGEST_CATCH_UP {
+            return Ok(recent);
+        }
+        std::thread::sleep(Duration::from_millis(50));
+    }
+}
+
+/// The other runs that hold these runs' prompts, each after the run through which it was found.
+fn copies(app: &App, project: &Project, runs: &BTreeSet<TraceId>) -> Result<Vec<TraceId>> {
+    let (mut seen, mut copies) = (runs.clone(), Vec::new());
+    let mut sources = Vec::from_iter(runs.iter().copied());
+    while !sources.is_empty() {
+        let mut found = eval::replays_of(project, &sources)?;
+        for source in sources {
+            let Some(run) = read_run(app, project, source)? else { continue };
+            for twin in twins(&run).filter(|twin| !seen.contains(twin)) {
+                // One with agents is more than a copy, and goes only when it is asked for.
+                if read_run(app, project, twin)?.is_some_and(|twin| twin.agents.is_empty()) {
+                    found.push(twin);
+                }
+            }
+        }
+        found.retain(|run| seen.insert(*run));
+        copies.extend(&found);
+        sources = found;
+    }
+    Ok(copies)
+}
+
+fn twins(run: &Run) -> impl Iterator<Item = TraceId> {
+    let links = run.linked_runs.iter().filter(|link| matches!(link.evidence, Evidence::ResponseId | Evidence::Usage));
+    links.map(|link| link.trace_id)
+}

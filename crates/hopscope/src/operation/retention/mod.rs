@@ -1,0 +1,133 @@
+//! Removes bodies and runs as each project's policy says, and gives their space back.
+
+mod preview;
+mod rules;
+mod settings;
+mod sweep;
+
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use hopscope_model::ProjectName;
+use hopscope_store::Result;
+
+use self::rules::Rule;
+use self::settings::Policy;
+use self::sweep::{Progress, Sweep};
+use crate::app::App;
+use crate::pipeline::Background;
+use crate::project::Project;
+
+pub use preview::{RetentionPreview, Trial, routes};
+pub use settings::{BodySettings, RetentionSettings};
+
+/// A look that finds nothing new costs one indexed query a rule.
+const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
+const LONGEST_PAUSE: Duration = Duration::from_secs(60);
+/// While runs are removed all the time, shrinking the files takes no more than a twentieth of it.
+const REST_PER_RECLAIM: u32 = 20;
+const BY_AGE: [Rule; 3] = [Rule::OldRuns, Rule::OldBodies, Rule::Sample];
+
+pub fn start(app: &Arc<App>) {
+    // For what features delete themselves, and what other servers erase, nothing rings.
+    Background::spawn(app, "reclaiming", app.operation.reclaiming.clone(), |app| {
+        each_project(app, |project| project.store.reclaim().map(|()| LONGEST_PAUSE))
+    });
+
+    let (mut keepers, mut term) = (BTreeMap::<ProjectName, Keeper>::new(), app.background.term());
+    Background::spawn(app, "retention", Arc::default(), move |app| {
+        if std::mem::replace(&mut term, app.background.term()) != term {
+            keepers.clear();
+        }
+        let pause = each_project(app, |project| {
+            // One that fails is dropped, and resumes from the store as after a crash.
+            let mut keeper = keepers.remove(&project.name).unwrap_or_else(|| Keeper::new(app, project));
+            let pause = keeper.work(app, project)?;
+            keepers.insert(project.name.clone(), keeper);
+            Ok(pause)
+        })?;
+        // A project with a policy may be made at any moment.
+        let expected = settings::named_projects(&app.config);
+        Ok(expected.map(|name| pause_for(&Policy::of(&app.config, name))).chain(pause).min())
+    });
+}
+
+/// The shortest pause. One project's failure does not hold up the others.
+fn each_project(app: &App, mut work: impl FnMut(&Project) -> Result<Duration>) -> anyhow::Result<Option<Duration>> {
+    let attempt = |project: &Arc<Project>| {
+        work(project).map_err(|error| anyhow::Error::new(error).context(format!("project {}", project.name)))
+    };
+    let outcomes: Vec<_> = app.projects().iter().map(attempt).collect();
+    Ok(outcomes.into_iter().collect::<anyhow::Result<Vec<_>>>()?.into_iter().min())
+}
+
+fn pause_for(policy: &Policy) -> Duration {
+    let ages = BY_AGE.into_iter().chain([Rule::BodiesForRoom]).filter_map(|rule| rule.age(policy));
+    ages.min().map_or(LONGEST_PAUSE, |age| (age.to_std() / 10).clamp(SHORTEST_PAUSE, LONGEST_PAUSE))
+}
+
+struct Keeper {
+    policy: Policy,
+    sweeps: BTreeMap<Rule, Sweep>,
+    next_reclaim: Instant,
+    is_over_cap: bool,
+}
+
+impl Keeper {
+    fn new(app: &App, project: &Project) -> Self {
+        let policy = Policy::of(&app.config, &project.name);
+        Self { policy, sweeps: BTreeMap::new(), next_reclaim: Instant::now(), is_over_cap: false }
+    }
+
+    /// Says how long it is until there may be more to do.
+    fn work(&mut self, app: &App, project: &Project) -> Result<Duration> {
+        let mut more = false;
+        for rule in BY_AGE {
+            more |= self.step(app, project, rule, u64::MAX)?.more;
+        }
+        if self.policy.max_disk_mb.is_some() {
+            self.make_room(app, project)?;
+        }
+        if !self.sweeps.is_empty() && Instant::now() >= self.next_reclaim {
+            let began = Instant::now();
+            project.store.reclaim()?;
+            self.next_reclaim = Instant::now() + REST_PER_RECLAIM * began.elapsed();
+        }
+        Ok(if more { Duration::ZERO } else { pause_for(&self.policy) })
+    }
+
+    fn make_room(&mut self, app: &App, project: &Project) -> Result<()> {
+        if self.policy.excess(project.store.disk_bytes()?) > 0 {
+            project.store.reclaim()?;
+        }
+        let excess = self.policy.excess(project.store.disk_bytes()?);
+        let mut freed = 0;
+        // Bodies free more than their own size, so the files are measured again before any whole run goes.
+        for rule in [Rule::BodiesForRoom, Rule::RunsForRoom] {
+            let mut more = freed == 0;
+            while more && freed < excess && !app.is_stopping() {
+                let progress = self.step(app, project, rule, excess - freed)?;
+                (freed, more) = (freed + progress.bytes, progress.more);
+            }
+        }
+        if freed > 0 {
+            project.store.reclaim()?;
+        }
+        let is_stuck = excess > 0 && freed == 0;
+        if !std::mem::replace(&mut self.is_over_cap, is_stuck) && is_stuck {
+            tracing::warn!(project = %project.name, "over retention.max_disk_mb, with no run that may be removed");
+        }
+        Ok(())
+    }
+
+    fn step(&mut self, app: &App, project: &Project, rule: Rule, enough: u64) -> Result<Progress> {
+        let sweep = match self.sweeps.entry(rule) {
+            Entry::Occupied(sweep) => sweep.into_mut(),
+            Entry::Vacant(_) if rule.age(&self.policy).is_none() => return Ok(Progress::default()),
+            Entry::Vacant(slot) => slot.insert(Sweep::resume(project, rule, &self.policy)?),
+        };
+        sweep.step(app, project, &self.policy, enough)
+    }
+}
