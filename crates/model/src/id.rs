@@ -39,6 +39,12 @@ macro_rules! id {
             }
         }
 
+        impl From<$nonzero> for $name {
+            fn from(value: $nonzero) -> Self {
+                Self(value)
+            }
+        }
+
         impl TryFrom<&[u8]> for $name {
             type Error = IdError;
 

@@ -318,4 +318,6 @@ pub struct CallView {
     pub pricing: Option<Text>,
     pub finish_reason: Option<Text>,
     pub time_to_first_token_ms: Option<Nanos>,
+    /// The definitions of the tools on offer seem to have been recorded.
+    pub has_tool_definitions: bool,
 }

@@ -145,8 +145,10 @@ bitflags::bitflags! {
         const TRUNCATED = 1 << 17;
         /// Hopscope redacted something in it.
         const REDACTED = 1 << 18;
+        /// A model call that seems to hold the definitions of its tools. Only its bodies tell for sure.
+        const TOOL_DEFINITIONS = 1 << 19;
         /// Its `task` is from earlier in a conversation that has gone on since.
-        const EARLIER_TASK = 1 << 19;
+        const EARLIER_TASK = 1 << 20;
     }
 }
 

@@ -95,6 +95,7 @@ fn call_view(tree: &Tree, entry: &Entry) -> Option<Box<CallView>> {
         pricing: entry.pricing.map(|pricing| pricing.explain().into()),
         finish_reason: call.finish_reason.clone(),
         time_to_first_token_ms: call.time_to_first_token,
+        has_tool_definitions: tree.spans[entry.span].hints.contains(Hints::TOOL_DEFINITIONS),
     }))
 }
 

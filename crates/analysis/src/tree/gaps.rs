@@ -19,7 +19,7 @@ pub(super) fn fill_from_logs(tree: &mut Tree) {
         fill(&mut span.task, &log.task);
         fill(&mut span.thread, &log.thread);
         fill(&mut span.user, &log.user);
-        span.hints |= log.hints & (Hints::TRUNCATED | Hints::DROPPED_DATA);
+        span.hints |= log.hints & (Hints::TRUNCATED | Hints::DROPPED_DATA | Hints::TOOL_DEFINITIONS);
         if let (Some(call), SpanKind::Llm | SpanKind::Embedding) = (&log.call, span.kind) {
             let own = span.call.get_or_insert_default();
             fill_call(own, call);

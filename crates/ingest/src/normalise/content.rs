@@ -102,6 +102,15 @@ fn request_member(reading: &Reading, key: &str) -> Option<String> {
     places.iter().filter(|_| reading.kind == SpanKind::Llm).find_map(|path| reading.member(Field::Input, path))
 }
 
+/// Looks where [`tool_definitions`] does, without parsing anything.
+pub fn may_define_tools(reading: &Reading) -> bool {
+    let names_tools = |field| reading.text(field).is_some_and(|text| text.contains("\"tools\""));
+    reading.has(Field::ToolDefinitions)
+        || reading.list(Field::ToolList).next().is_some()
+        || names_tools(Field::Parameters)
+        || reading.kind == SpanKind::Llm && names_tools(Field::Input)
+}
+
 fn tool_definitions(reading: &Reading) -> Vec<ToolDefinition> {
     let list = (reading.text(Field::ToolDefinitions).map(String::from))
         .or_else(|| flattened::to_json(reading.list(Field::ToolList)))

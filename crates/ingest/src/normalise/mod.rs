@@ -98,6 +98,7 @@ pub fn span(id: SpanId, reading: &Reading, sender: &Sender, check: Option<&Paylo
     span.input = fingerprint(reading, Side::Input, &mut span.hints);
     span.output = fingerprint(reading, Side::Output, &mut span.hints);
     span.call = call::call(reading, &mut span.hints);
+    span.hints.set(Hints::TOOL_DEFINITIONS, span.call.is_some() && content::may_define_tools(reading));
     if kind == SpanKind::Tool || kind == SpanKind::Handoff && reading.input_is_routing {
         let call_id = reading.text(Field::ToolCallId).map(|id| stable_hash(&*id));
         span.tool = Some(ToolCall { name: Text::shortened(&tool_name(reading), NAME_LENGTH), call_id });

@@ -171,7 +171,12 @@ pub fn describe(span: &Span) -> String {
         add("to", text(&handoff.to));
         add("goal", text(&handoff.goal));
     }
-    words.extend(span.hints.iter_names().map(|(name, _)| name.to_owned()).filter(|name| name != "LOCAL_PARENT"));
+    words.extend(
+        span.hints
+            .iter_names()
+            .map(|(name, _)| name.to_owned())
+            .filter(|name| name != "LOCAL_PARENT" && name != "TOOL_DEFINITIONS"),
+    );
     words.join(" ")
 }
 
