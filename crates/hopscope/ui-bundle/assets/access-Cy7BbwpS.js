@@ -1,0 +1,1 @@
+import{It as e,ht as t}from"./index-CPCtBZFV.js";function n(){return e(t).data?.scope===`admin`}export{n as t};

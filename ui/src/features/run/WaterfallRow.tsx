@@ -1,0 +1,161 @@
+import { ChevronRight, Repeat, RotateCw, TriangleAlert } from "lucide-react";
+import type { CSSProperties } from "react";
+import type { Run, Span } from "../../api/client";
+import { findingName, KindIcon } from "../../components/Badges";
+import { compact, count, duration, money } from "../../lib/format";
+import type { RunContext } from "./context";
+import { place, type Window } from "./timeline";
+import { spanLabel, type Row } from "./tree";
+
+export const ROW_HEIGHT = 28;
+const INDENT = 14;
+const DEEPEST_INDENT = 12;
+/** More marks than this in one row are thinned, since they would be narrower than a pixel. */
+const MOST_MARKS = 120;
+
+export const rowId = (index: number) => `span-row-${index}`;
+
+/** What is drawn over the bars, by span id. */
+export function marksOf(run: Run) {
+  return {
+    wallMs: run.spans.reduce((end, span) => Math.max(end, span.start_ms + (span.duration_ms ?? 0)), run.duration_ms),
+    path: Map.groupBy(run.critical_path, (segment) => segment.span_id),
+    findings: Map.groupBy(run.findings, (finding) => finding.span_id),
+    gaps: new Map(run.hops.map((hop) => [hop.to_span, hop.gap_ms])),
+  };
+}
+
+function thinned<T extends { start_ms: number; duration_ms?: number | null }>(all: T[], { from, to }: Window): T[] {
+  const visible = all.filter(({ start_ms, duration_ms }) => start_ms <= to && start_ms + (duration_ms ?? 0) >= from);
+  const stride = Math.ceil(visible.length / MOST_MARKS);
+  return visible.filter((_, position) => position % stride === 0);
+}
+
+interface RowProps {
+  context: RunContext;
+  row: Row;
+  top: number;
+  window: Window;
+  marks: ReturnType<typeof marksOf>;
+  isMatch: boolean;
+  onChoose: () => void;
+  onFold: (collapse: boolean) => void;
+  onZoom: (spanId: string) => void;
+}
+
+export function WaterfallRow(props: RowProps) {
+  const { context, row, top, window, marks } = props;
+  const span = context.tree.spans[row.index];
+  if (!span) return null;
+  const spans = row.type === "span" ? [span] : row.members.flatMap((index) => context.tree.spans[index] ?? []);
+  const sum = (pick: (span: Span) => number | null | undefined) =>
+    spans.reduce<number | null>(
+      (total, member) => (pick(member) == null ? total : (total ?? 0) + (pick(member) ?? 0)),
+      null,
+    );
+  const cost = sum((member) => member.inclusive_cost_usd);
+  const gap = row.type === "span" ? (marks.gaps.get(span.span_id) ?? 0) : 0;
+  const gapPlace = gap > (window.to - window.from) / 300 && place(window, span.start_ms - gap, gap);
+  const path = thinned(
+    spans.flatMap((member) => marks.path.get(member.span_id) ?? []),
+    window,
+  );
+  return (
+    <div
+      id={rowId(row.index)}
+      role="treeitem"
+      className="span-row"
+      aria-level={row.level + 1}
+      aria-selected={row.type === "span" && span.span_id === context.selected}
+      aria-expanded={row.type === "span" ? row.expanded : false}
+      data-kind={row.type === "span" ? span.kind : "repeats"}
+      data-match={props.isMatch}
+      style={{ top, "--agent": context.colorOf(span.agent) } as CSSProperties}
+      onClick={props.onChoose}
+      onDoubleClick={() => props.onZoom(span.span_id)}
+    >
+      <div className="span-name">
+        <i className="guides" style={{ width: Math.min(row.level, DEEPEST_INDENT) * INDENT }} />
+        <span
+          className="twisty"
+          onClick={(event) => {
+            if (row.type !== "span" || row.expanded === undefined) return;
+            event.stopPropagation();
+            props.onFold(row.expanded);
+          }}
+        >
+          {(row.type === "repeats" || row.expanded !== undefined) && <ChevronRight />}
+        </span>
+        {row.type === "span" ? (
+          <SpanName span={span} marks={marks} />
+        ) : (
+          <RepeatsName spans={spans} period={row.period} />
+        )}
+      </div>
+      <span className="number">{duration(sum((member) => member.duration_ms))}</span>
+      <span className="number">{cost != null && money(cost)}</span>
+      <div className="track">
+        {gapPlace && <i className="gap" style={gapPlace} title={`Waited ${duration(gap)}`} />}
+        {thinned(spans, window).map((member, position) => (
+          <i
+            key={position}
+            className="bar"
+            data-failed={member.error != null}
+            data-open={member.duration_ms == null}
+            style={place(window, member.start_ms, member.duration_ms ?? marks.wallMs - member.start_ms)}
+          />
+        ))}
+        {path
+          .filter((segment) => segment.duration_ms > (window.to - window.from) / 2000)
+          .map((segment, position) => (
+            <i key={position} className="critical" style={place(window, segment.start_ms, segment.duration_ms)} />
+          ))}
+      </div>
+    </div>
+  );
+}
+
+function SpanName({ span, marks }: { span: Span; marks: RowProps["marks"] }) {
+  const findings = marks.findings.get(span.span_id);
+  const { input_tokens, output_tokens } = span.call?.usage ?? {};
+  return (
+    <>
+      <KindIcon kind={span.kind} />
+      <span className={span.error == null ? "span-label clip" : "span-label clip bad"} title={span.name}>
+        {spanLabel(span)}
+      </span>
+      {span.retry_of && (
+        <RotateCw className="warn" role="img" aria-label="Retry">
+          <title>Retry of a failed attempt</title>
+        </RotateCw>
+      )}
+      {findings && (
+        <TriangleAlert
+          className="warn"
+          role="img"
+          aria-label={findings.map(({ kind }) => findingName(kind)).join(", ")}
+        >
+          <title>{findings.map(({ message }) => message).join("\n")}</title>
+        </TriangleAlert>
+      )}
+      <small className="clip" title={span.error ?? undefined}>
+        {span.error != null
+          ? span.error || "failed"
+          : span.call?.counted && input_tokens != null && `${compact(input_tokens)} → ${compact(output_tokens)}`}
+      </small>
+    </>
+  );
+}
+
+function RepeatsName({ spans, period }: { spans: Span[]; period: number }) {
+  const names = spans.slice(0, period).map(spanLabel).join(", ");
+  return (
+    <>
+      <Repeat className="muted" />
+      <span className="span-label">{count(spans.length / period)} more times</span>
+      <small className="clip" title={names}>
+        {names}
+      </small>
+    </>
+  );
+}
