@@ -1,10 +1,94 @@
-//! The commands for evaluation.
+//! The commands `judge`, `score`, `dataset`, `replay` and `check`.
+
+mod check;
+mod dataset;
+mod judge;
+mod junit;
+mod program;
+mod replay;
+mod score;
+
+use std::num::NonZeroU8;
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+
+use hopscope_model::Score;
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+use crate::cli::{Remote, UNKNOWN, write_bytes};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Have a model score a run, or the runs that match a filter
+    Judge(Remote<judge::JudgeOptions>),
+    /// Give a run a score, a label or a note
+    Score(Remote<score::ScoreOptions>),
+    /// Keep runs as test cases
+    Dataset(Remote<dataset::DatasetOptions>),
+    /// Run one agent again from its recorded input, and show what changed
+    Replay(Remote<replay::ReplayOptions>),
+    /// Fail if a dataset regresses, or if fresh runs have problems
+    Check(Remote<check::CheckOptions>),
+}
 
 impl Command {
-    pub fn run(self) -> anyhow::Result<std::process::ExitCode> {
-        match self {}
+    pub fn run(self) -> anyhow::Result<ExitCode> {
+        match self {
+            Self::Judge(remote) => remote.run(judge::run),
+            Self::Score(remote) => remote.run(score::run).map(|()| ExitCode::SUCCESS),
+            Self::Dataset(remote) => remote.run(dataset::run).map(|()| ExitCode::SUCCESS),
+            Self::Replay(remote) => remote.run(replay::run),
+            Self::Check(remote) => remote.run(check::run),
+        }
     }
+}
+
+fn exit_code(passed: bool) -> ExitCode {
+    if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE }
+}
+
+fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
+    write_bytes((serde_json::to_string(value)? + "\n").as_bytes());
+    Ok(())
+}
+
+/// One argument that names a run. Anything else is a filter.
+fn is_run_name(text: &str) -> bool {
+    text == "last" || (4..=32).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+fn score_text(score: &Score) -> String {
+    match (&score.label, score.value) {
+        (Some(label), _) => label.to_string(),
+        (None, Some(value)) => format!("{}", (value * 100.0).round() / 100.0),
+        (None, None) => UNKNOWN.into(),
+    }
+}
+
+/// Works on `jobs` items at a time, behind a progress bar, and stops at the first error. Results are in order.
+fn in_parallel<T: Sync, R: Send>(
+    items: &[T],
+    jobs: NonZeroU8,
+    work: impl Fn(&T) -> anyhow::Result<R> + Sync,
+) -> anyhow::Result<Vec<R>> {
+    let style = ProgressStyle::with_template("{bar:30} {pos}/{len}  {elapsed}")?;
+    let (bar, next, failed) =
+        (ProgressBar::new(items.len() as u64).with_style(style), AtomicUsize::new(0), AtomicBool::new(false));
+    bar.enable_steady_tick(std::time::Duration::from_millis(200));
+    let results = parking_lot::Mutex::new(Vec::new());
+    let take_turns = || {
+        while !failed.load(Ordering::Relaxed) {
+            let position = next.fetch_add(1, Ordering::Relaxed);
+            let Some(result) = items.get(position).map(&work) else { return };
+            failed.fetch_or(result.is_err(), Ordering::Relaxed);
+            results.lock().push((position, result));
+            bar.inc(1);
+        }
+    };
+    std::thread::scope(|scope| (0..jobs.get()).for_each(|_| drop(scope.spawn(take_turns))));
+    bar.finish_and_clear();
+    let mut results = results.into_inner();
+    results.sort_by_key(|(position, _)| *position);
+    results.into_iter().map(|(_, result)| result).collect()
 }
