@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use utoipa::ToSchema;
 
-use crate::client::is_unsendable;
+use crate::client::{SAMPLING_PARAMETERS, is_unsendable};
 use crate::messages::plain;
 use crate::recording::{Invocation, MOST_TURNS, Recording, ToolUse, Work, parse_arguments};
 
@@ -34,7 +34,7 @@ pub struct Case {
     #[schema(required)]
     pub single_call: bool,
     pub model: Option<Text>,
-    /// Sampling parameters, under OpenTelemetry's names.
+    /// `temperature`, `top_p`, `max_tokens` and `stop_sequences`.
     #[schema(value_type = HashMap<String, Value>, required)]
     pub parameters: Attributes,
     /// The prompt of the first model call.
@@ -182,8 +182,9 @@ impl Case {
         }
         (case.messages, case.tools) = (work.opening.input_messages, work.opening.tool_definitions);
         case.parameters = work.opening.parameters;
+        case.parameters.retain(|name, _| SAMPLING_PARAMETERS.contains(&name.as_str()));
         (case.recorded.output, case.recorded.tool_uses) = (work.output, work.tool_uses);
-        Ok(Ok(case.with_inferred_tools(work.last_uses > 0 || !work.has_own_protocol)))
+        Ok(Ok(case.with_inferred_tools(work.calls_tools_natively)))
     }
 
     fn with_inferred_tools(mut self, calls_tools_natively: bool) -> Self {

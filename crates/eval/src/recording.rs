@@ -1,6 +1,6 @@
 //! A run with its bodies, read as what each agent was asked, did and answered.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use hopscope_model::{Message, MessagePart, Nanos, Run, SpanContent, SpanId, SpanKind, SpanView, Text};
 use serde::{Deserialize, Serialize};
@@ -52,6 +52,8 @@ pub(crate) struct Work {
     pub last_uses: usize,
     /// The model was called again although it had asked for no tool.
     pub has_own_protocol: bool,
+    /// False if tools ran, but the agent's code read the calls out of the model's text.
+    pub calls_tools_natively: bool,
     pub output: Option<String>,
     pub flaws: Flaws,
 }
@@ -81,6 +83,19 @@ fn end_of(span: &SpanView) -> Nanos {
     span.start_ms + span.duration_ms.unwrap_or_default()
 }
 
+/// Some frameworks give each step of an agent a span. Analysis then counts fewer invocations than spans,
+/// and only a hop starts a new one.
+fn continuations(run: &Run) -> impl Fn(&SpanView) -> bool {
+    let mut spans: HashMap<Option<&Text>, u64> = HashMap::new();
+    for span in run.spans.iter().filter(|span| span.kind == SpanKind::Agent) {
+        *spans.entry(span.agent.as_ref()).or_default() += 1;
+    }
+    let stepwise = run.agents.iter().filter(|agent| spans.get(&Some(&agent.name)) > Some(&agent.invocations));
+    let stepwise: HashSet<&Text> = stepwise.map(|agent| &agent.name).collect();
+    let receivers: HashSet<SpanId> = run.hops.iter().filter_map(|hop| hop.to_span).collect();
+    move |span| span.agent.as_ref().is_some_and(|agent| stepwise.contains(agent)) && !receivers.contains(&span.span_id)
+}
+
 impl<'a, E> Recording<'a, E> {
     /// `is_call` is true of one span for each request to a model.
     pub fn new(
@@ -91,6 +106,7 @@ impl<'a, E> Recording<'a, E> {
         let mut invocations: Vec<Invocation<'a>> = Vec::new();
         let mut above: Vec<(u32, usize)> = Vec::new();
         let mut latest: HashMap<Option<&Text>, usize> = HashMap::new();
+        let continues = continuations(run);
         for span in &run.spans {
             while above.pop_if(|(depth, _)| *depth >= span.depth).is_some() {}
             let (agent, parent) = (span.agent.as_ref(), above.last().map(|(_, at)| *at));
@@ -101,6 +117,7 @@ impl<'a, E> Recording<'a, E> {
                 invocations.len() - 1
             };
             match span.kind {
+                SpanKind::Agent if owner.is_some() && continues(span) => above.extend(owner.map(|at| (span.depth, at))),
                 SpanKind::Agent => {
                     parent.into_iter().for_each(|at| invocations[at].actions.push(span));
                     above.push((span.depth, begin(&mut invocations)));
@@ -136,28 +153,34 @@ impl<'a, E> Recording<'a, E> {
         }
         let mut work = Work::default();
         let mut ids: Vec<Option<String>> = Vec::new();
+        let mut has_answered = false;
         for (turn, call) in both_ends(&calls, MOST_TURNS).enumerate() {
             let content = self.content(call.span_id)?;
             work.flaws.note(&content);
             let asked = work.tool_uses.len() - work.last_uses;
             fill_results(&mut work.tool_uses[asked..], &ids, &content.input_messages);
-            work.has_own_protocol |= turn > 0 && ids.is_empty();
+            work.has_own_protocol |= has_answered;
             ids.clear();
             for (id, tool, arguments) in tool_calls(&content.output_messages) {
                 ids.push(id.map(Into::into));
                 work.tool_uses.push(ToolUse { tool: tool.into(), arguments: arguments.into(), result: None });
             }
             work.last_uses = ids.len();
+            has_answered = ids.is_empty() && !content.output_messages.is_empty();
             work.output = output_of(&content.output_messages).or_else(|| content.output.clone().and_then(filled));
             if turn == 0 {
                 work.opening = content;
             }
         }
+        work.calls_tools_natively = !work.tool_uses.is_empty() || !work.has_own_protocol;
         self.fill_from_spans(&mut work, invocation)?;
         work.task = last_request(&work.opening.input_messages);
-        if work.task.is_none() || work.output.is_none() {
+        if work.task.is_none() || work.output.is_none() || work.opening.tool_definitions.is_empty() {
             let own = self.content(invocation.span.span_id)?;
             work.flaws.thinned |= own.thinned;
+            if work.calls_tools_natively && work.opening.tool_definitions.is_empty() {
+                work.opening.tool_definitions = own.tool_definitions;
+            }
             work.task = work.task.or_else(|| last_request(&own.input_messages)).or(own.input.and_then(filled));
             work.output = work.output.or_else(|| output_of(&own.output_messages)).or(own.output.and_then(filled));
         }
@@ -170,13 +193,11 @@ impl<'a, E> Recording<'a, E> {
         if has_requests && work.tool_uses.iter().all(|used| used.result.is_some()) {
             return Ok(());
         }
-        for span in both_ends(&invocation.actions, MOST_TURNS) {
+        // What ran before the first call is in its prompt already.
+        let first_call = invocation.calls.first().map(|call| call.start_ms);
+        for span in both_ends(&invocation.actions, MOST_TURNS).filter(|span| Some(span.start_ms) >= first_call) {
             let content = self.content(span.span_id)?;
-            let tool = span
-                .tool
-                .as_ref()
-                .or(span.agent.as_ref().filter(|_| span.kind == SpanKind::Agent))
-                .unwrap_or(&span.name);
+            let tool = action_name(span);
             let failure = span.error.as_ref().map(|error| format!("Error: {error}"));
             let result = content.output.clone().or_else(|| text_of(&content.output_messages)).or(failure);
             let arguments = content.input.clone().unwrap_or_default();
@@ -219,17 +240,30 @@ impl<'a, E> Recording<'a, E> {
     pub(crate) fn answer(&mut self) -> Result<Option<String>, E> {
         let root = self.run.spans.first().map(|root| self.content(root.span_id)).transpose()?.unwrap_or_default();
         let stated = root.output.and_then(filled);
-        // A root's JSON is most often the framework's whole state, and the model's last words say more.
-        let is_prose =
-            |text: &String| !serde_json::from_str::<Value>(text).is_ok_and(|json| json.is_object() || json.is_array());
         let last_words = root.output_messages.iter().rev().find_map(|message| text_of([message]));
-        if let Some(answer) = last_words.or_else(|| stated.clone().filter(is_prose)) {
+        if let Some(answer) = last_words.or_else(|| stated.as_deref().and_then(prose)) {
             return Ok(Some(answer));
         }
         let Some(speaker) = self.last_speaker().cloned() else { return Ok(stated) };
         let last_call = speaker.calls.iter().rfind(|call| call.error.is_none()).copied();
         let last_turn = Invocation { calls: last_call.into_iter().collect(), actions: Vec::new(), ..speaker };
         Ok(self.work(&last_turn)?.output.or(stated))
+    }
+}
+
+/// What a model would call a tool, a handoff or an agent.
+pub(crate) fn action_name(span: &SpanView) -> &Text {
+    span.tool.as_ref().or(span.agent.as_ref().filter(|_| span.kind == SpanKind::Agent)).unwrap_or(&span.name)
+}
+
+/// JSON, or an object printed as `Result(…)`, is most often a framework's whole state and not its answer.
+fn prose(text: &str) -> Option<String> {
+    let is_object =
+        text.split_once('(').is_some_and(|(name, _)| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphabetic()));
+    match serde_json::from_str(text) {
+        Ok(Value::String(inner)) => filled(inner),
+        Ok(Value::Object(_) | Value::Array(_)) => None,
+        _ => (!is_object).then(|| text.into()),
     }
 }
 

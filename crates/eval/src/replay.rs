@@ -83,8 +83,16 @@ pub async fn replay(model: &Model, case: &Case, options: ReplayOptions<'_>) -> R
     }
     let mut replay =
         Replay { messages, exchanges: Vec::new(), ending: Ending::Completed, error: None, caveats: Vec::new() };
+    let is_recorded_model = case.model.as_ref() == Some(&model.name);
+    let ends_with_assistant = replay.messages.last().is_some_and(|last| last.role == "assistant");
+    if ends_with_assistant && !is_recorded_model && !model.answers_after_assistant() {
+        replay.messages.push(plain("user", "Continue."));
+        replay
+            .caveats
+            .push("this provider needs the user to speak last, so \"Continue.\" was added to the prompt".into());
+    }
     // What one model took, another may refuse.
-    let parameters = if case.model.as_ref() == Some(&model.name) { case.parameters.clone() } else { Attributes::new() };
+    let parameters = if is_recorded_model { case.parameters.clone() } else { Attributes::new() };
     if parameters.len() < case.parameters.len() {
         replay.caveats.push("the recorded sampling parameters were not sent to another model".into());
     }

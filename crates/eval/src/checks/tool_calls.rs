@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::{check, end_time};
 use crate::messages::{both_ends, tool_calls};
-use crate::recording::parse_arguments;
+use crate::recording::{action_name, parse_arguments};
 use crate::{Case, Outcome, Recording};
 
 pub const TOOL_CALLS_VALID: &str = "tool_calls_valid";
@@ -26,19 +26,29 @@ struct Tally {
 
 /// A score for each agent that called tools whose definitions were recorded.
 pub fn check_tool_calls<E>(recording: &mut Recording<'_, E>) -> Result<Vec<Score>, E> {
-    let invocations = recording.invocations.iter();
-    let calls: Vec<_> =
-        invocations.flat_map(|it| it.calls.iter().map(|call| (it.agent, it.span.span_id, call.span_id))).collect();
+    let invocations = recording.invocations.clone();
+    let calls: Vec<_> = invocations.iter().flat_map(|it| it.calls.iter().map(move |call| (it, call.span_id))).collect();
     let mut validators = Validators::default();
     let mut agents: BTreeMap<Option<&Text>, Tally> = BTreeMap::new();
-    for &(agent, span, call) in both_ends(&calls, MOST_CALLS) {
-        let content = recording.content(call)?;
+    for &(invocation, call) in both_ends(&calls, MOST_CALLS) {
+        let (mut content, span) = (recording.content(call)?, invocation.span.span_id);
+        if content.tool_definitions.is_empty() && tool_calls(&content.output_messages).next().is_some() {
+            content.tool_definitions = recording.content(span)?.tool_definitions;
+        }
         // With definitions missing or cut short, a good call would look like a bad one.
         if content.tool_definitions.is_empty() || content.truncated {
             continue;
         }
         for (_, tool, arguments) in tool_calls(&content.output_messages) {
-            let tally = agents.entry(agent).or_insert(Tally { span, calls: 0, invalid: 0, first_fault: None });
+            // So would one that ran well, although the instrumentation left its definition out.
+            let is_defined = content.tool_definitions.iter().any(|definition| definition.name == tool);
+            if !is_defined
+                && invocation.actions.iter().any(|action| action.error.is_none() && *action_name(action) == tool)
+            {
+                continue;
+            }
+            let tally =
+                agents.entry(invocation.agent).or_insert(Tally { span, calls: 0, invalid: 0, first_fault: None });
             tally.calls += 1;
             if let Some(fault) = validators.fault(&content.tool_definitions, tool, arguments, content.redacted) {
                 tally.invalid += 1;

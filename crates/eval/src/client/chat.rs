@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 
 use crate::messages::{is_system, text_of};
 
+pub(crate) const SAMPLING_PARAMETERS: [&str; 4] = ["temperature", "top_p", "max_tokens", "stop_sequences"];
+
 pub(crate) struct Chat {
     pub(super) request: ChatRequest,
     pub(super) options: ChatOptions,
@@ -43,11 +45,12 @@ impl Chat {
     }
 
     pub fn with_parameters(mut self, parameters: &Attributes) -> Self {
-        let get = |name| parameters.get(name).unwrap_or(&Value::Null);
-        self.options.temperature = get("temperature").as_f64();
-        self.options.top_p = get("top_p").as_f64();
-        self.options.max_tokens = get("max_tokens").as_u64().and_then(|tokens| tokens.try_into().ok());
-        self.options.stop_sequences = serde_json::from_value(get("stop_sequences").clone()).unwrap_or_default();
+        let [temperature, top_p, max_tokens, stop_sequences] =
+            SAMPLING_PARAMETERS.map(|name| parameters.get(name).unwrap_or(&Value::Null));
+        self.options.temperature = temperature.as_f64();
+        self.options.top_p = top_p.as_f64();
+        self.options.max_tokens = max_tokens.as_u64().and_then(|tokens| tokens.try_into().ok());
+        self.options.stop_sequences = serde_json::from_value(stop_sequences.clone()).unwrap_or_default();
         self
     }
 

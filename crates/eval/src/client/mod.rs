@@ -15,7 +15,7 @@ use genai::{ModelIden, ServiceTarget};
 use hopscope_model::{Call, Message, MessagePart, Nanos, Text, Usage};
 use serde_json::Value;
 
-pub(crate) use chat::{Chat, is_unsendable};
+pub(crate) use chat::{Chat, SAMPLING_PARAMETERS, is_unsendable};
 pub use endpoints::ModelSettings;
 use endpoints::{Provider, Variables};
 pub use failure::ModelError;
@@ -114,6 +114,11 @@ impl Model {
         self.settings.context_tokens.map_or(CONTEXT_TOKENS, NonZeroU32::get) as usize
     }
 
+    /// Others take a prompt that ends with the assistant for the start of their own answer, or refuse it.
+    pub(crate) fn answers_after_assistant(&self) -> bool {
+        matches!(self.settings.provider, Provider::Openai | Provider::OpenaiResponses)
+    }
+
     /// Asks for the next answer, and adds it to the chat.
     pub(crate) async fn ask(&self, chat: &mut Chat) -> Result<Answer, ModelError> {
         let options = self.options(chat);
@@ -157,10 +162,10 @@ impl Model {
         }
         match self.settings.provider {
             // Nothing is sent for this. It stops the library from taking the end of `qwen-max` for an effort.
-            Provider::Openai => options.reasoning_effort = Some(ReasoningEffort::Budget(0)),
+            Provider::Openai | Provider::OpenaiResponses => options.reasoning_effort = Some(ReasoningEffort::Budget(0)),
             // Recent Claude models answer 400 to either.
             Provider::Anthropic | Provider::Bedrock => (options.temperature, options.top_p) = (None, None),
-            Provider::OpenaiResponses | Provider::Gemini => {}
+            Provider::Gemini => {}
         }
         options
     }

@@ -30,6 +30,7 @@ const LONGEST_WAIT: Nanos = Nanos(2 * DAY.0);
 const CAPPED_PAUSE: Duration = Duration::from_secs(60);
 /// Nothing rings when another server queues a run.
 const SHARED_PAUSE: Duration = Duration::from_secs(2);
+const LOOK_EVERY: Duration = Duration::from_millis(500);
 const MOST_COUNTED: usize = 10_000;
 const EXPIRED_PER_LOOK: usize = 200;
 
@@ -142,7 +143,9 @@ async fn drain(app: &Arc<App>) -> anyhow::Result<Option<Duration>> {
                 running.push(async move { work.await.map(|()| place) });
             }
         }
-        match (running.next().await, jobs.first()) {
+        // The bell is not heard from here, so a slow model must not keep new jobs from the free places.
+        let Ok(finished) = tokio::time::timeout(LOOK_EVERY, running.next()).await else { continue };
+        match (finished, jobs.first()) {
             (Some(done), _) => drop(taken.remove(&done?)),
             (None, None) => return Ok(None),
             (None, Some((_, _, next))) if may_start => return Ok(Some((next.due - now).to_std())),

@@ -40,6 +40,17 @@ fn tool_calls_are_checked_against_their_definitions() {
 }
 
 #[test]
+fn no_tool_call_in_the_corpus_is_taken_for_invalid() {
+    let server = Server::start();
+    corpus::all().iter().for_each(|recording| recording.send(&server));
+    let checked = server.get("/api/check");
+    assert!(!checked.to_string().contains("tool_calls_valid"), "{}", column(&checked["runs"], "problems"));
+    wait_until("most runs to pass the check", || {
+        server.query("/api/runs", "score.tool_calls_valid=1")["total"].as_u64() > Some(20)
+    });
+}
+
+#[test]
 fn a_mistake_in_the_config_is_refused_with_its_line() {
     let mut server = Server::start();
     server.stop();

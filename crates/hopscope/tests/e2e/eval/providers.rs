@@ -99,7 +99,7 @@ const PROVIDERS: [Provider; 5] = [
     },
     Provider {
         name: "gemini",
-        path: "/v1beta/models/m-max:generateContent",
+        path: "/v1beta/models/m:generateContent",
         key_header: ("x-goog-api-key", "the-key"),
         places: [
             Some("/generationConfig/responseJsonSchema"),
@@ -119,7 +119,7 @@ const PROVIDERS: [Provider; 5] = [
     },
     Provider {
         name: "bedrock",
-        path: "/model/m-max/converse",
+        path: "/model/m/converse",
         key_header: ("authorization", "Bearer the-key"),
         places: [
             None,
@@ -145,7 +145,7 @@ fn with_each(settings: &str, script: fn(Provider, usize) -> Reply, check: impl F
     let models = PROVIDERS.map(|provider| Model::start(move |_, before| script(provider, before)));
     let table = |(provider, model): (&Provider, &Model)| {
         format!(
-            "[eval.models.{0}]\nprovider = '{0}'\nmodel = 'm-max'\nurl = '{1}'\nkey_env = 'KEY'\n",
+            "[eval.models.{0}]\nprovider = '{0}'\nmodel = 'm'\nurl = '{1}'\nkey_env = 'KEY'\n",
             provider.name, model.url
         )
     };
@@ -178,7 +178,7 @@ fn a_verdict_is_asked_for_and_read_after_a_rate_limit_and_an_outage() {
         let [_, _, request] = &model.requests()[..] else { panic!("not three requests") };
         assert_eq!(request.path, provider.path);
         assert_eq!(request.headers[provider.key_header.0], provider.key_header.1);
-        assert!(request.body.get("model").is_none_or(|model| model == "m-max"), "{}", request.body);
+        assert!(request.body.get("model").is_none_or(|model| model == "m"), "{}", request.body);
         assert!(!request.body.to_string().contains("temperature"));
         if let Some(place) = provider.places[0] {
             assert_eq!(request.body.pointer(place).unwrap()["required"], json!(["goal_achieved"]));

@@ -63,13 +63,14 @@ fn a_call_with_no_recorded_answer_is_the_point_of_divergence() {
     let model = Model::start(|request, _| researcher(request, "prices"));
     let server = model.server("");
     let id = send_research(&server);
-    let report = replay(&server, &[&id, "--model", "another"]);
+    let report = replay(&server, &[&id, "--model", "qwen-max"]);
     assert_eq!([&report["ending"], &report["divergence"]["arguments"]], ["diverged", r#"{"query":"prices"}"#]);
     assert_eq!(
         server.get(&format!("/api/replays/{}", report["trace_id"].as_str().unwrap()))["divergence"],
         report["divergence"]
     );
-    assert!(model.requests()[0].body["temperature"].is_null());
+    let sent = &model.requests()[0].body;
+    assert!(sent["model"] == "qwen-max" && sent["temperature"].is_null(), "{sent}");
 
     let loose = replay(&server, &[&id, "--loose"]);
     assert_eq!(loose["ending"], "completed");
@@ -148,6 +149,9 @@ fn every_agent_in_the_corpus_replays() {
             let run = server.get(&format!("/api/runs/{id}"));
             for agent in run["agents"].as_array().unwrap().iter().filter(|agent| agent["llm_calls"] != 0) {
                 let case = server.get(&format!("/api/runs/{id}/case?agent={}", agent["name"].as_str().unwrap()));
+                if agent["invocations"] == 1 && case["recorded"]["spend"]["llm_calls"] != agent["llm_calls"] {
+                    faults.push(format!("{} {}: the case lacks some of its calls", recording.name, agent["name"]));
+                }
                 let uses = case["recorded"]["tool_uses"].as_array().unwrap();
                 let call = |used: &Value| {
                     tool_calls([(used["tool"].as_str().unwrap(), used["arguments"].as_str().unwrap().into())])
@@ -159,7 +163,9 @@ fn every_agent_in_the_corpus_replays() {
                 real_tools += answered
                     .filter(|used| recording.truth["tool_calls"].get(used["tool"].as_str().unwrap()).is_some())
                     .count();
-                if report["regressions"] != json!([])
+                let offers_tools = model.requests().last().unwrap().body["tools"].is_array();
+                if !uses.is_empty() && !offers_tools
+                    || report["regressions"] != json!([])
                     || case["gaps"] != json!([])
                     || case["recorded"]["output"].is_null()
                 {
@@ -170,7 +176,8 @@ fn every_agent_in_the_corpus_replays() {
                 }
             }
         }
-        if real_tools == 0 && recording.truth["tool_calls"] != json!({}) {
+        // That run stops between a tool call and its result, which is in the next trace.
+        if real_tools == 0 && recording.truth["tool_calls"] != json!({}) && recording.name != "langgraph-interrupt" {
             faults.push(format!("{}: no tool call was answered", recording.name));
         }
     }
