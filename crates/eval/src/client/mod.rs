@@ -193,7 +193,7 @@ impl Model {
         };
         let count = |tokens: Option<i32>| tokens.and_then(|tokens| u64::try_from(tokens).ok());
         let (usage, prompt) = (&response.usage, response.usage.prompt_tokens_details.as_ref());
-        let call = Call {
+        let mut call = Call {
             model: Some(Text::from(&*response.provider_model_iden.model_name)),
             provider: Some(self.settings.provider.conventions().name.into()),
             usage: Usage {
@@ -208,6 +208,10 @@ impl Model {
             requested_model: Some(Text::from(&*self.target.model.model_name)),
             ..Call::default()
         };
+        // The library adds cache tokens to the input for Anthropic, but not for Bedrock.
+        if let (Provider::Bedrock, Some(input)) = (self.settings.provider, &mut call.usage.input_tokens) {
+            *input += [call.usage.cache_read_tokens, call.usage.cache_write_tokens].iter().flatten().sum::<u64>();
+        }
         Ok(Answer { message, stop, call })
     }
 }
