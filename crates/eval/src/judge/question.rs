@@ -155,7 +155,8 @@ impl Question {
             let score = range.clone().find(|score| given["score"].as_f64() == Some(*score as f64));
             let score =
                 score.ok_or_else(|| format!("{name} needs a whole score from {} to {}", range.start(), range.end()))?;
-            let reason = given["reason"].as_str().map(str::trim).filter(|reason| !reason.is_empty());
+            let reason =
+                given["reason"].as_str().map(str::trim).filter(|reason| reason.contains(char::is_alphanumeric));
             let reason = reason.ok_or_else(|| format!("{name} needs a reason"))?;
             Ok(Verdict { score, reason: Text::shortened(reason, LONGEST_REASON).to_string() })
         };

@@ -37,7 +37,7 @@ fn every_judge_scores_a_run_and_its_cost_stays_apart() {
 fn a_new_verdict_replaces_the_old_and_a_failure_does_not() {
     let model = Model::start(|request, before| match before {
         0 => request.verdict(&[("first_drift", 1)]),
-        1 => text("I would rather write a poem."),
+        1 => text(r#"{"first_drift": {"reason": "…", "score": 0}}"#),
         2 => Reply::Status(400, json!({})),
         _ => request.verdict(&[]),
     });
