@@ -28,6 +28,8 @@ pub enum Command {
 pub struct AlertsOptions {
     #[command(subcommand)]
     action: Option<Action>,
+    #[command(flatten)]
+    list: ListOptions,
 }
 
 #[derive(Subcommand)]
@@ -66,7 +68,7 @@ enum Action {
     Sinks,
 }
 
-#[derive(Args, Default)]
+#[derive(Args, Default, PartialEq)]
 struct ListOptions {
     #[command(flatten)]
     matcher: AlertMatcher,
@@ -87,7 +89,11 @@ struct ListOptions {
 impl Command {
     pub fn run(self) -> anyhow::Result<ExitCode> {
         let Self::Alerts(remote) = self;
-        remote.run(|options, client| act(options.action.unwrap_or(Action::List(ListOptions::default())), client))?;
+        remote.run(|options, client| match options.action {
+            None => list(options.list, client),
+            Some(action) if options.list == ListOptions::default() => act(action, client),
+            Some(_) => anyhow::bail!("options such as --kind go after the subcommand"),
+        })?;
         Ok(ExitCode::SUCCESS)
     }
 }

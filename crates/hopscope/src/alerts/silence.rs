@@ -11,7 +11,7 @@ use crate::clock;
 use crate::project::Project;
 
 /// The alerts that match every field that is set.
-#[derive(Clone, Debug, Default, Serialize, Deserialize, ToSchema, clap::Args)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema, clap::Args)]
 #[serde(deny_unknown_fields)]
 pub struct AlertMatcher {
     /// Only this kind of alert

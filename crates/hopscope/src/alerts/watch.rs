@@ -97,7 +97,9 @@ impl Watcher {
             let may_raise = if condition.is_about_absence() { now - began >= condition.window } else { is_live };
             crossings.extend(threshold(app, project, rule, condition, now)?.map(|alert| Crossing { alert, may_raise }));
         }
-        for budget in settings.budgets.iter().filter(|budget| budget.covers(&project.name)) {
+        // With nothing to raise and nothing to resolve, an idle server need not add up its spend.
+        let budgets = if is_live || !firing.is_empty() { &settings.budgets[..] } else { &[] };
+        for budget in budgets.iter().filter(|budget| budget.covers(&project.name)) {
             for status in spending::statuses(project, budget, &settings.time_zone, now)? {
                 if status.level != BudgetLevel::Ok {
                     let mut alert = overspending(app, budget, &status);

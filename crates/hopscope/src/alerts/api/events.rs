@@ -17,6 +17,7 @@ use utoipa_axum::routes;
 use crate::access::Reader;
 use crate::api::{ApiError, ApiRouter, FilterQuery, blocking, parse_filter};
 use crate::app::App;
+use crate::pipeline::Events;
 use crate::project::Project;
 use crate::search::{self, LARGEST_PAGE};
 
@@ -40,7 +41,7 @@ async fn stream_events(
     Query(params): Query<FilterQuery>,
 ) -> Result<impl IntoResponse, ApiError> {
     let filter = parse_filter(params.q.as_deref())?;
-    let batches = batches(&app, project.name.clone(), !filter.terms.is_empty()).boxed();
+    let batches = batches(&app.events, project.name.clone(), !filter.terms.is_empty()).boxed();
     let listener =
         Listener { batches, project, filter, early_alerts: Vec::new(), _counted: app.alerts.listeners.clone() };
     let wanted = stream::unfold(listener, |mut listener| async { Some((listener.next().await?, listener)) });
@@ -67,8 +68,8 @@ struct Subject {
 }
 
 /// The project's events, until the listener has fallen behind.
-fn batches(app: &App, project: ProjectName, gathers: bool) -> impl Stream<Item = Vec<Heard>> + use<> {
-    stream::unfold((app.events.subscribe(), project), move |(mut receiver, project)| async move {
+fn batches(events: &Events, project: ProjectName, gathers: bool) -> impl Stream<Item = Vec<Heard>> + use<> {
+    stream::unfold((events.subscribe(), project), move |(mut receiver, project)| async move {
         let mut events = vec![receiver.recv().await.ok()?];
         if gathers && receiver.len() < LARGEST_PAGE {
             tokio::time::sleep(GATHER).await;
@@ -131,4 +132,21 @@ async fn matching(project: Arc<Project>, filter: Filter, runs: BTreeSet<TraceId>
     let filter = filter.and(Test::Ids(runs));
     let pages = blocking(move || Ok(search::pages(&project, filter).collect::<Result<Vec<_>, _>>()?)).await.ok()?;
     Some(pages.into_iter().flatten().map(|run| run.trace_id).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn a_listener_hears_only_its_project_and_is_dropped_once_it_falls_behind() {
+        let (events, own) = (Events::default(), ProjectName::default());
+        let mut listener = batches(&events, own.clone(), false).boxed();
+        events.publish(&"other".parse().unwrap(), "alert", &0);
+        events.publish(&own, "run", &0);
+        assert_eq!(Vec::from_iter(listener.next().await.unwrap().iter().map(|event| event.name)), ["run"]);
+
+        (0..5000).for_each(|count| events.publish(&own, "run", &count));
+        assert!(listener.next().await.is_none());
+    }
 }

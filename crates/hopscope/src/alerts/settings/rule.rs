@@ -81,6 +81,7 @@ impl Rule {
             (Some(when), Some(window)) => Trigger::Threshold(Condition {
                 limit: parse_limit(when)?,
                 window: at_least_a_second(window.parse::<Nanos>().map_err(|error| error.to_string())?)?,
+                window_as_written: window.clone(),
                 min_runs: text.min_runs.unwrap_or(MIN_RUNS),
             }),
             (Some(_), None) => return Err(format!("rule {name:?} needs a window, such as \"5m\"")),
@@ -142,10 +143,11 @@ fn parse_filter(text: &str) -> Result<Filter, String> {
     Ok(filter)
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub struct Condition {
     limit: Limit,
     pub window: Nanos,
+    window_as_written: String,
     min_runs: u64,
 }
 
@@ -181,8 +183,13 @@ impl Condition {
         };
         let (is_breached, side) = if above { (value > limit, "above") } else { (value < limit, "below") };
         is_breached.then(|| match quantity {
-            Quantity::Runs if figures.runs == 0 => format!("No run has started for {}.", self.window),
-            _ => format!("{name} over {} is {}, {side} {}.", self.window, quantity.show(value), quantity.show(limit)),
+            Quantity::Runs if figures.runs == 0 => format!("No run has started for {}.", self.window_as_written),
+            _ => format!(
+                "{name} over {} is {}, {side} {}.",
+                self.window_as_written,
+                quantity.show(value),
+                quantity.show(limit)
+            ),
         })
     }
 
@@ -243,9 +250,15 @@ mod tests {
         let breach = |when: &str, runs: u64| {
             let mut figures = Figures { runs, error_rate: Some(0.2), mean_score: Some(2.5), ..Figures::default() };
             (figures.p95_ms, figures.spend.cost_usd) = (Some(Nanos::seconds(12)), Some(Money::from_usd(6.0)));
-            Condition { limit: parse_limit(when).unwrap(), window: Nanos::seconds(60), min_runs: 5 }.breach(&figures)
+            Condition {
+                limit: parse_limit(when).unwrap(),
+                window: Nanos::seconds(60),
+                window_as_written: "1m".into(),
+                min_runs: 5,
+            }
+            .breach(&figures)
         };
-        assert_eq!(breach("error_rate > 5%", 10).unwrap(), "The error rate over 60.0 s is 20.0%, above 5.0%.");
+        assert_eq!(breach("error_rate > 5%", 10).unwrap(), "The error rate over 1m is 20.0%, above 5.0%.");
         for breached in ["p95>10s", "cost > $5", "mean_score < 3", "runs < 11"] {
             assert!(breach(breached, 10).is_some(), "{breached}");
         }

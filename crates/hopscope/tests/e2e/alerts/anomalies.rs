@@ -38,4 +38,7 @@ fn imported_history_teaches_a_baseline_that_outlives_a_restart() {
         wait_until("the finding", || server.query("/api/runs", "finding:anomaly")["total"] == count);
     }
     alerts(&server, "state=open", 3);
+    let stats = server.get("/api/dashboard/stats");
+    assert_eq!(stats["anomalies"], json!({"total_detected": 3, "by_type": {"latency": 1, "cost": 1, "quality": 1}}));
+    assert_eq!(stats["cost"]["total_requests"], 35);
 }

@@ -1,5 +1,7 @@
 //! Retries, storms and Slack.
 
+use reqwest::Method;
+
 use super::receiver::{HANG, Receiver, secret};
 use super::*;
 
@@ -73,4 +75,17 @@ fn trace_text_is_neither_markup_nor_a_mention_in_slack() {
     assert!(text["text"].as_str().unwrap().contains("&lt;!channel&gt; *now*"), "{text}");
     let rest = message.to_string();
     assert!(!rest.contains("channel") && rest.contains(&format!("<{}/runs/", server.url)), "{rest}");
+}
+
+#[test]
+fn an_erased_run_leaves_the_list_and_the_outbox() {
+    let sink = Receiver::answering(500);
+    let server = Server::with_config(&sink.as_webhook("ops"));
+    let spans = looping("researcher", 6);
+    server.send(&spans);
+    sink.delivery(0);
+    success(server.request(Method::DELETE, &format!("/api/runs/{}", spans[0].trace_id)));
+    assert_eq!(server.get("/api/alerts")["total"], 0);
+    assert_eq!(server.get("/api/sinks")["sinks"][0]["pending"], 0);
+    assert_eq!(server.get(&format!("/api/runs/{}/brake", spans[0].trace_id))["stop"], false);
 }

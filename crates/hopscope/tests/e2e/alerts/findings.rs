@@ -126,7 +126,8 @@ fn follow_prints_the_runs_and_alerts_that_match() {
     let wanted = looping("critic", 6);
     server.send(&looping("writer", 6));
     server.send(&wanted);
-    let lines = BufReader::new(follower.stdout.take().unwrap()).lines().take(2).map(Result::unwrap).collect::<Vec<_>>();
+    let lines =
+        BufReader::new(follower.stdout.as_mut().unwrap()).lines().take(2).map(Result::unwrap).collect::<Vec<_>>();
     assert!(lines[0].starts_with(&wanted[0].trace_id[..12]) && lines[0].contains("[loop]"), "{lines:?}");
     assert!(lines[1].contains("critical loop") && lines[1].contains("agent critic"), "{lines:?}");
     drop(server);

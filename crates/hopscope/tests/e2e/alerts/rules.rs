@@ -81,3 +81,21 @@ fn budgets_warn_and_then_are_exceeded() {
     assert!(budgets[0]["projected_usd"].as_f64() >= Some(4.0));
     assert!(server.cli(&["alerts", "budgets"]).contains("167%"));
 }
+
+#[test]
+fn rules_are_checked_against_history() {
+    let server = Server::start();
+    let hours_ago = |hours: u64, failed: bool| {
+        let root = Span::workflow_at(now_ms() - hours * 3_600_000, "research", 0..10);
+        [root.agent("writer", 0..10), if failed { root.failed("no") } else { root }]
+    };
+    import(&server, &[hours_ago(9, true), hours_ago(6, false), hours_ago(3, true)].concat());
+    wait_until_all_settle(&server, 3);
+    let rules = json!([
+        {"name": "errors", "when": "error_rate > 0.5", "window": "10m", "min_runs": 1},
+        {"name": "writers", "filter": "agent:writer"},
+    ]);
+    let report = server.post("/api/alerts/check", &json!({"rules": rules}));
+    assert_eq!(column(&report["rules"], "fired"), json!([2, 3]));
+    alerts(&server, "", 0);
+}
