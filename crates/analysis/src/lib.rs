@@ -41,7 +41,7 @@ use schemas::Schemas;
 pub use settings::{AgentSettings, FindingSettings, SettingsError, ToolSettings, WorkflowSettings};
 
 /// Raise it when a change of rule should repair the runs that are already stored.
-const RULES_VERSION: u32 = 1;
+const RULES_VERSION: u32 = 2;
 
 pub struct Analyser {
     settings: FindingSettings,

@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 const REPEATS: u32 = 5;
 const CYCLES: u32 = 5;
-const MAX_HOPS: u64 = 50;
+pub(crate) const MAX_HOPS: u64 = 50;
 const HOP_GAP: Nanos = Nanos::seconds(30);
 /// Exporters flush every 5 s.
 const SETTLE_AFTER: Nanos = Nanos::seconds(7);

@@ -4,6 +4,7 @@ use foldhash::{HashMap, HashMapExt};
 use hopscope_model::{Hints, Nanos, SpanKind, ToolTotals};
 
 use crate::agents::Agents;
+use crate::calls::coincide;
 use crate::tree::Tree;
 
 pub(crate) struct ToolUse {
@@ -35,11 +36,14 @@ pub(crate) fn find(tree: &Tree, agents: &Agents) -> Vec<ToolUse> {
 
 /// A client and a server, or two instrumentations, each gave the same call a span.
 fn is_twin(tree: &Tree, first: usize, second: usize) -> bool {
-    if tree.tool_name(first) != tree.tool_name(second) {
+    // Frameworks put the name of its MCP server in front of a tool's.
+    let Some(prefix) = tree.tool_name(first).strip_suffix(tree.tool_name(second).as_str()) else { return false };
+    let time = |at: usize| (tree.nodes[at].start, tree.nodes[at].end);
+    if !(prefix.is_empty() || prefix.ends_with(['_', '-', '.', '/']) && coincide(time(first), time(second))) {
         return false;
     }
     let (a, b) = (&tree.spans[first], &tree.spans[second]);
-    let other_sender = a.emitter != b.emitter || a.service != b.service;
+    let other_sender = a.emitter != b.emitter || a.service != b.service || tree.has(second, Hints::SERVER);
     let ids = [a, b].map(|span| span.tool.as_ref().and_then(|tool| tool.call_id));
     let same_id = ids[0].is_some() && ids[0] == ids[1];
     if tree.holds(first, second) {

@@ -33,4 +33,4 @@ pub use redact::{RedactionSettings, SettingsError};
 pub use storage::{Archive, ArchiveError, BodyLoader, Facts, Hit, Packer, annotation_part, read_facts};
 
 /// The version of the dialects. Raise it when the same bytes would give different spans.
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;

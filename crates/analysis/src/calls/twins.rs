@@ -26,6 +26,10 @@ impl Candidate<'_> {
         self.tokens.is_some() && self.tokens == other.tokens
     }
 
+    fn cached(&self) -> u64 {
+        self.call.usage.cache_read_tokens.unwrap_or(0).saturating_add(self.call.usage.cache_write_tokens.unwrap_or(0))
+    }
+
     fn overlaps(&self, other: &Self) -> bool {
         self.start < other.end && other.start < self.end || self.start == other.start
     }
@@ -243,6 +247,16 @@ impl<'a> Matcher<'a> {
         let counted = |candidate: &Candidate| entries[candidate.entry].is_counted();
         let by_usage = self.sorted(|candidate| candidate.tokens.filter(|_| counted(candidate)));
         self.pair(&by_usage, true, |this, a, b| a.overlaps(b) && !apart(this, a, b));
+
+        // One of the two may know nothing of the cache, and so leave it out of its input.
+        if self.candidates.iter().any(|candidate| candidate.cached() > 0) {
+            let uncached =
+                |it: &Candidate| it.tokens.map(|(input, output)| (input.saturating_sub(it.cached()), output));
+            let by_uncached = self.sorted(|candidate| uncached(candidate).filter(|_| counted(candidate)));
+            self.pair(&by_uncached, true, |this, a, b| {
+                (a.cached() == 0) != (b.cached() == 0) && a.overlaps(b) && !apart(this, a, b)
+            });
+        }
 
         let by_start = self.sorted(|candidate| counted(candidate).then_some(()));
         self.pair(&by_start, true, |this, a, b| {

@@ -9,7 +9,8 @@ use crate::calls::counted;
 use crate::links::mix;
 use crate::settings::Subject;
 
-/// A repeat that follows a little other new work counts half. More than this much starts afresh.
+/// A repeat that follows a little other new work counts half. More than this much starts afresh, and so
+/// does any result that was never seen before: a `sleep` between polls that progress is no loop.
 const A_LITTLE_WORK: u32 = 2;
 
 /// An invocation, or for spans outside any, the missing span that they hang from.
@@ -86,6 +87,7 @@ fn find_loops<'a>(case: &Case, actions: &'a [Action], loops: &mut Vec<Loop<'a>>)
     let tree = &case.facts.tree;
     let mut streaks: HashMap<u64, Streak> = HashMap::new();
     let mut outcomes = HashSet::new();
+    let mut results = HashSet::new();
     let mut work = 0;
     for action in actions {
         let (at, span) = (action.span, &tree.spans[action.span]);
@@ -95,8 +97,13 @@ fn find_loops<'a>(case: &Case, actions: &'a [Action], loops: &mut Vec<Loop<'a>>)
         };
         // Errors differ in their request ids and times, and are no more of a result for that.
         let result = span.error.is_none().then(|| span.output.map(|output| output.hash));
-        let is_new = outcomes.insert((request, result));
-        work += u32::from(is_new);
+        let mut is_new = outcomes.insert((request, result));
+        let learns = result.flatten().is_some_and(|hash| results.insert((action.name, hash)));
+        // After other work, though, another error is news: fewer tests may be failing.
+        is_new |= streaks.get(&request).is_some_and(|streak| {
+            work > streak.work_seen && tree.spans[streak.last].error != span.error && span.error.is_some()
+        });
+        work += if learns { A_LITTLE_WORK + 1 } else { u32::from(is_new) };
         let ongoing = streaks.get_mut(&request).filter(|streak| !is_new && work - streak.work_seen <= A_LITTLE_WORK);
         let Some(streak) = ongoing else {
             streaks

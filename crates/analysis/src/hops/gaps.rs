@@ -20,8 +20,9 @@ impl<'a> Gaps<'a> {
         let nests = agents.invocations.iter().any(|invocation| invocation.parent.is_some());
         let mut ends: Vec<_> =
             agents.invocations.iter().map(|invocation| (invocation.parent, invocation.end)).collect();
-        for (node, &invocation) in tree.nodes.iter().zip(&agents.of) {
-            let works = !matches!(node.kind, SpanKind::Workflow | SpanKind::Agent | SpanKind::Handoff | SpanKind::Step);
+        for (at, (node, &invocation)) in tree.nodes.iter().zip(&agents.of).enumerate() {
+            let works = !matches!(node.kind, SpanKind::Workflow | SpanKind::Agent | SpanKind::Handoff | SpanKind::Step)
+                || node.kind == SpanKind::Step && tree.has(at, Hints::GRAPH_NODE);
             if works && (nests || invocation.is_none()) {
                 ends.push((invocation, node.end));
             }

@@ -11,6 +11,9 @@ use super::{Rates, Tokens};
 /// The release that the prices come from, as pinned in `Cargo.toml`.
 pub(crate) const PRICE_DATA: &str = "genai-prices 0.2.1";
 
+/// What a model's maker charges says nothing of what it costs on the user's own machine.
+const SELF_HOSTED: &[&str] = &["ollama", "ollama_chat", "vllm", "hosted_vllm", "lmstudio", "lm_studio"];
+
 /// Prices change at midnight, and off-peak rates on the hour or the half.
 const SLOT: Nanos = Nanos::seconds(1800);
 /// Inputs below 2 to this power share a cell, because no tier starts so low.
@@ -46,10 +49,17 @@ pub(super) struct Listing {
 
 impl Listing {
     pub fn find(provider: Option<&str>, model: &str, tier: Option<&str>) -> Option<Self> {
+        if provider.is_some_and(|provider| SELF_HOSTED.contains(&provider)) {
+            return None;
+        }
         let mut names = vec![(provider, model), (None, model)];
         // Gateways write the provider in front of the model.
-        if let Some((prefix, rest)) = model.split_once('/') {
+        if let Some((prefix, rest)) = model.split_once(['/', ':']) {
             names.extend([(Some(prefix), rest), (provider, rest), (None, rest)]);
+        }
+        // Only Bedrock spells a model `us.anthropic.claude-…`, whichever client called it.
+        if model.split_once('.').is_some_and(|(first, _)| first.bytes().all(|byte| byte.is_ascii_lowercase())) {
+            names.push((Some("aws"), model));
         }
         let listing = |(provider, model): (Option<&str>, &str)| Self {
             provider: provider.map(|provider| library_name(provider).into()),

@@ -134,7 +134,8 @@ impl PriceList {
     pub fn price(&self, call: &Call, at: Timestamp) -> Pricing {
         // Senders report 0 for a model that they have no price for.
         let reported = call.reported_cost.filter(|cost| cost.0 > 0).map(Pricing::Reported);
-        if call.usage.is_unknown() {
+        // They also write zeros for usage that they never learned.
+        if call.usage.total().is_none_or(|tokens| tokens == 0) {
             return reported.unwrap_or(Pricing::NoUsage);
         }
         let tokens = Tokens::of(call);
@@ -163,6 +164,10 @@ impl PriceList {
         let provider = call.provider.as_deref();
         let mut models: Vec<&str> =
             [&call.model, &call.requested_model].into_iter().flatten().map(|it| &**it).collect();
+        // Bedrock's request names the region, which sets the price, and its answer does not.
+        if matches!(models[..], [answered, asked] if asked.contains(&format!(".{answered}"))) {
+            models.reverse();
+        }
         let configured = |models: &[&str]| {
             self.overrides.iter().find(|entry| models.iter().any(|model| entry.covers(provider, model)))
         };

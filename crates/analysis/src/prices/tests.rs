@@ -40,6 +40,27 @@ fn a_model_is_found_under_any_spelling_of_its_provider() {
 }
 
 #[test]
+fn a_call_of_no_tokens_is_unpriced_and_not_free() {
+    assert_eq!(price_list(&[]).unwrap().price(&call("openai", "gpt-4.1", 0, 0), NOW), Pricing::NoUsage);
+}
+
+#[test]
+fn the_host_sets_the_price() {
+    let prices = price_list(&[]).unwrap();
+    let sonnet = "claude-sonnet-4-5-20250929";
+    for (region, expected) in [("us", 0.0033), ("global", 0.003)] {
+        let id = format!("{region}.anthropic.{sonnet}-v1:0");
+        for provider in ["aws.bedrock", "anthropic", ""] {
+            assert_eq!(usd(&prices, &call(provider, &id, 1000, 0)), Some(expected), "{provider} {id}");
+            let answered = Call { requested_model: Some(id.as_str().into()), ..call(provider, sonnet, 1000, 0) };
+            assert_eq!(usd(&prices, &answered), Some(expected), "{provider} {id}");
+        }
+    }
+    assert_eq!(usd(&prices, &call("", "openai:gpt-4.1", 1000, 0)), Some(0.002));
+    assert_eq!(usd(&prices, &call("ollama", "deepseek-r1:8b", 1000, 0)), None);
+}
+
+#[test]
 fn overrides_come_first_and_the_senders_estimate_last() {
     let entries =
         ["model = 'GPT-4*', provider = 'openai', input = 1, output = 3", "model = 'prod', same_as = 'gpt-4.1'"];

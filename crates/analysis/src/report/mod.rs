@@ -50,7 +50,7 @@ pub(crate) fn run(facts: Facts, verdict: Verdict, annotations: Vec<Annotation>) 
     total += unattributed;
     agents.iter().for_each(|agent| total += agent.own);
     let total_tokens = facts.stated.tokens.or(total.usage.total());
-    apply_stated(&facts, &mut total, &mut unattributed);
+    apply_stated_cost(&facts, &mut total, &mut unattributed);
 
     let replay_of = tree.extras().find_map(|(_, extras)| extras.replay_of);
     let summary = RunSummary {
@@ -120,16 +120,11 @@ pub(crate) fn segments(path: &[Stretch], origin: Timestamp, id: impl Fn(usize) -
     path.iter().map(segment).collect()
 }
 
-/// A stated total does not split its tokens, so those beyond the spans' are shown as input.
-fn apply_stated(facts: &Facts, total: &mut Spend, unattributed: &mut Spend) {
-    let mut rest = Spend::default();
-    let beyond = facts.stated.tokens.map(|stated| stated.saturating_sub(total.usage.total().unwrap_or(0)));
-    rest.usage.input_tokens = beyond.filter(|&tokens| tokens > 0);
-    if let Some(stated) = facts.stated.cost {
-        rest.cost_usd = Some(stated - total.cost_usd.unwrap_or_default()).filter(|cost| cost.0 > 0);
-        (total.cost_usd, total.unpriced_calls) = (Some(stated), 0);
-    }
-    *unattributed += rest;
+fn apply_stated_cost(facts: &Facts, total: &mut Spend, unattributed: &mut Spend) {
+    let Some(stated) = facts.stated.cost else { return };
+    let cost_usd = Some(stated - total.cost_usd.unwrap_or_default()).filter(|cost| cost.0 > 0);
+    *unattributed += Spend { cost_usd, ..Spend::default() };
+    (total.cost_usd, total.unpriced_calls) = (Some(stated), 0);
 }
 
 /// The labels of the spans that stand for the run come first, so that they win and are never cut.

@@ -164,11 +164,20 @@ fn an_agent_nested_in_itself_is_included_once() {
 fn stated_totals_win_and_the_rest_is_unattributed() {
     let run = settled("workflow w 0..9 stated_tokens=1500 stated_usd=0.01\n agent a 0..9 tokens=1000/0");
     assert_eq!((run.summary.total_tokens, run.summary.cost_usd), (Some(1500), Some(Money::from_usd(0.01))));
-    assert_eq!((run.unattributed.usage.total(), run.unattributed.cost_usd), (Some(500), Some(Money::from_usd(0.008))));
+    assert_eq!((run.unattributed.usage.total(), run.unattributed.cost_usd), (None, Some(Money::from_usd(0.008))));
 }
 
 #[test]
 fn a_tool_seen_by_client_and_server_counts_once() {
-    let run = settled("agent a 0..9\n tool t 1..8 by=client\n  tool t 2..7 by=server");
-    assert_eq!(list(&run.tools, |tool| format!("{} {}", tool.name, tool.calls)), "t 1");
+    let tools = |drawing| list(&settled(drawing).tools, |tool| format!("{} {}", tool.name, tool.calls));
+    assert_eq!(tools("tool t 1..8 by=client\n tool t 2..7 by=server"), "t 1");
+    assert_eq!(tools("tool t 1..8\n tool t 2..7 SERVER"), "t 1");
+    assert_eq!(tools("tool files_read 0..9 by=framework\n tool read 1..8\n  tool read 2..7 SERVER"), "files_read 1");
+    assert_eq!(tools("tool deep_search 0..90 by=framework\n tool search 1..8"), "deep_search 1, search 1");
+}
+
+#[test]
+fn siblings_are_twins_though_one_leaves_out_the_cache() {
+    let run = settled("agent a 0..9\n llm chat 1..8 tokens=900/5 cached=800 by=x\n llm chat 2..7 tokens=100/5 by=y");
+    assert_eq!((run.summary.llm_calls, run.summary.usage.input_tokens), (1, Some(900)));
 }

@@ -44,6 +44,22 @@ fn paging_polling_and_fan_out_are_no_loops() {
 }
 
 #[test]
+fn a_repeat_that_serves_progress_is_no_loop() {
+    check("", &agent_doing(30, " tool poll @0..9 in=job out={n}\n tool sleep @10..19 in=5 out=ok"), "");
+    check("", &agent_doing(30, " tool click @0..9 in=next out=ok\n tool read @10..19 in={n} out={n}"), "");
+    check("", &agent_doing(30, " tool edit @0..9 in={n} out=ok\n tool test @10..19 in=all error={n}"), "");
+    check("", &agent_doing(30, " tool edit @0..9 in={n} out=ok\n tool test @10..19 in=all error=same"), "loop a");
+}
+
+#[test]
+fn a_workflow_that_is_always_long_learns_its_length() {
+    let long = settled(&flow(61, " agent a{n} @0..9")).summary;
+    let mut baseline = HopBaseline::default();
+    (0..20).for_each(|_| baseline.observe(&long));
+    assert_eq!(baseline.limit(), Some(120));
+}
+
+#[test]
 fn the_narrowest_setting_wins() {
     let drawing = agent_doing(3, " tool t @0..9 in=q out=x");
     check("repeats = 3", &drawing, "loop a");

@@ -86,6 +86,11 @@ fn a_delegation_is_timed_from_the_work_before_it() {
 }
 
 #[test]
+fn a_graph_node_between_agents_is_work_and_no_gap() {
+    check_gaps("workflow w 0..999\n agent a 0..10\n step render 12..900 GRAPH_NODE\n agent b 903..999", "a>b 3");
+}
+
+#[test]
 fn a_pause_for_a_person_is_no_gap() {
     check_gaps("workflow w 0..999\n agent a 0..10\n step approval 12..900 HUMAN_PAUSE\n agent b 903..999", "a>b 5");
     check_gaps("workflow w 0..999\n agent a 0..10 HUMAN_PAUSE CONTROL_FLOW\n agent b 903..999", "a>b 0");

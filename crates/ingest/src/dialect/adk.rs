@@ -25,6 +25,10 @@ fn quirks(reading: &mut Reading) {
     match record.name {
         "call_llm" => reading.kind = SpanKind::Llm,
         "invocation" => reading.kind = SpanKind::Workflow,
+        name if name.starts_with("agent_run [") => {
+            reading.kind = SpanKind::Agent;
+            reading.fill(Field::Agent, name.strip_prefix("agent_run [").and_then(|name| name.strip_suffix(']')));
+        }
         // It only sums up parallel calls, which have spans of their own.
         name if name.starts_with("execute_tool (merged") => reading.kind = SpanKind::Step,
         _ => {}

@@ -47,7 +47,9 @@ const INNER_NODES: &[&str] =
     &["agent", "model", "model_request", "tools", "pre_model_hook", "post_model_hook", "generate_structured_response"];
 
 fn quirks(reading: &mut Reading) {
+    // OpenLLMetry writes a run's kind beside its name.
     let name = reading.record.name;
+    let name = name.strip_suffix(".task").or(name.strip_prefix("execute_task ")).unwrap_or(name);
     if let Some(metadata) = reading.record.text("metadata") {
         let metadata = Json::new(&metadata).object();
         reading.fill(Field::GraphNode, metadata.string(&["langgraph_node"]));

@@ -48,3 +48,13 @@ pub fn infer_kind(reading: &mut Reading) {
         }
     }
 }
+
+/// No convention marks a wait for a person, so only a name such as `wait_for_approval` or `human review` tells.
+pub fn names_a_pause(name: &str) -> bool {
+    let has = |wanted: &[&str]| {
+        name.split(['_', ' ', '.', '-']).any(|word| wanted.iter().any(|wanted| wanted.eq_ignore_ascii_case(word)))
+    };
+    has(&["wait", "waiting", "await", "awaiting", "human"])
+        && has(&["human", "user", "approval", "confirmation"])
+        && has(&["wait", "waiting", "await", "awaiting", "approval", "review", "input", "feedback", "loop"])
+}

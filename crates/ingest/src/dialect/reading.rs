@@ -130,7 +130,15 @@ impl<'a> Reading<'a> {
         plain::infer_kind(&mut reading);
         match reading.kind {
             SpanKind::Tool => pseudo_tools::unmask(&mut reading),
-            SpanKind::Llm => response::fill_from_output(&mut reading),
+            SpanKind::Llm => {
+                response::fill_from_output(&mut reading);
+                if !reading.has_model() {
+                    reading.set(Field::RequestModel, reading.member(Field::Input, &["model"]));
+                }
+            }
+            // An embedding has no output tokens, so its total is its input.
+            SpanKind::Embedding => reading.fill(Field::InputTokens, reading.get(Field::TotalTokens).cloned()),
+            SpanKind::Step if plain::names_a_pause(record.name) => reading.hints |= Hints::HUMAN_PAUSE,
             _ => {}
         }
         reading

@@ -40,6 +40,7 @@ const COUNTS: &[(Field, &[&[&str]])] = &[
             &["cached_content_token_count"],
             &["input_cache_read"],
             &["input_cached_tokens"],
+            &["prompt_cache_hit_tokens"],
         ],
     ),
     (
@@ -86,6 +87,11 @@ pub fn fill_usage(reading: &mut Reading, usage: Json) {
             ]);
         reading.reasoning_apart |= has(&["thoughtsTokenCount", "thoughts_token_count"]);
         reading.fill(Field::TotalTokens, members.first(&["total_tokens", "totalTokens"]));
+        // Gemini bills what its built-in tools return as input, but counts it apart.
+        let count = |keys| Value::from(members.first(keys)?).number();
+        let parts = count(&["toolUsePromptTokenCount", "tool_use_prompt_token_count"])
+            .and_then(|tools| Some(tools + count(&["promptTokenCount", "prompt_token_count"])?));
+        reading.set(Field::InputTokens, parts.map(Value::Double));
     }
     for (field, paths) in COUNTS {
         if !reading.has(*field) {

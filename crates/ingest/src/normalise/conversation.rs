@@ -162,6 +162,7 @@ pub fn fingerprint(reading: &Reading, side: Side, hints: &mut Hints) -> Option<F
         _ => {}
     };
     match source(reading, side)? {
+        Source::Text(text) | Source::Plain(text) if payload::is_withheld(&text) => return None,
         Source::Text(text) | Source::Plain(text) => {
             if payload::is_cut_off(&text) {
                 *hints |= Hints::TRUNCATED;
@@ -191,7 +192,7 @@ pub fn tool_requests(reading: &Reading) -> Vec<ToolExchange> {
         };
     let answer = if mentions_a_call { messages(reading, Side::Output) } else { Vec::new() };
     let request = |part| match part {
-        MessagePart::ToolCall { id: Some(id), arguments, .. } => Some(exchange(&id, &arguments)),
+        MessagePart::ToolCall { id: Some(id), arguments, .. } => Some(exchange(&id, &arguments, Side::Input)),
         _ => None,
     };
     answer.into_iter().flat_map(|message| message.parts).filter_map(request).collect()
@@ -201,7 +202,7 @@ pub fn tool_requests(reading: &Reading) -> Vec<ToolExchange> {
 pub fn tool_results(reading: &Reading) -> Vec<ToolExchange> {
     let results = |messages: Vec<Message>| -> Vec<_> {
         let result = |part| match part {
-            MessagePart::ToolResult { id: Some(id), content } => Some(exchange(&id, &content)),
+            MessagePart::ToolResult { id: Some(id), content } => Some(exchange(&id, &content, Side::Output)),
             _ => None,
         };
         messages.into_iter().flat_map(|message| message.parts).filter_map(result).collect()
@@ -220,6 +221,6 @@ pub fn tool_results(reading: &Reading) -> Vec<ToolExchange> {
     }
 }
 
-fn exchange(id: &str, content: &str) -> ToolExchange {
-    ToolExchange { call_id: stable_hash(id), content: payload::fingerprint(content) }
+fn exchange(id: &str, content: &str, side: Side) -> ToolExchange {
+    ToolExchange { call_id: stable_hash(id), content: payload::fingerprint(content, side) }
 }

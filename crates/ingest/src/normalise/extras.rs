@@ -5,6 +5,7 @@ use hopscope_model::{
 };
 
 use super::call::money;
+use super::conversation::Side;
 use super::{ERROR_LENGTH, flattened, name, payload, preview};
 use crate::dialect::{EVALUATION_EVENT, Field, Reading};
 use crate::json::Json;
@@ -19,7 +20,7 @@ pub fn extras(reading: &Reading, span: &Span) -> Option<Box<Extras>> {
         run_budget: budget(Field::RunBudgetUsd, Field::RunBudgetTokens, Field::RunBudgetHops),
         agent_budget: budget(Field::AgentBudgetUsd, Field::AgentBudgetTokens, Field::AgentBudgetHops),
         decision: reading.text(Field::Decision).and_then(|decision| preview(&decision)),
-        state: reading.text(Field::State).map(|state| payload::fingerprint(&state)),
+        state: reading.text(Field::State).map(|state| payload::fingerprint(&state, Side::Input)),
         complexity: reading.text(Field::Complexity).and_then(|label| name(&label)),
         stated_tokens: whole(Field::StatedTokens),
         stated_cost: money(reading, Field::StatedCost),

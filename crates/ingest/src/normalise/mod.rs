@@ -77,6 +77,9 @@ pub fn span(id: SpanId, reading: &Reading, sender: &Sender, check: Option<&Paylo
     let named = |field| reading.text(field).and_then(|text| name(&text));
     let mut span = Span::new(id, Text::shortened(record.name, NAME_LENGTH), kind, record.time());
     span.hints = reading.hints | wire_hints(record);
+    if span.hints.contains(Hints::GRAPH_NODE) {
+        span.name = named(Field::GraphNode).unwrap_or(span.name);
+    }
     place(reading, &mut span);
     span.emitter = Text::shortened(reading.scope, NAME_LENGTH);
     span.service = sender.service.clone();
@@ -94,7 +97,7 @@ pub fn span(id: SpanId, reading: &Reading, sender: &Sender, check: Option<&Paylo
     let request = conversation::request(reading);
     let earlier = request.is_none().then(|| conversation::earlier_request(reading)).flatten();
     span.hints.set(Hints::EARLIER_TASK, earlier.is_some());
-    span.task = request.as_deref().or(earlier.as_deref()).and_then(preview);
+    span.task = request.as_deref().or(earlier.as_deref()).filter(|task| !payload::is_withheld(task)).and_then(preview);
     span.input = fingerprint(reading, Side::Input, &mut span.hints);
     span.output = fingerprint(reading, Side::Output, &mut span.hints);
     span.call = call::call(reading, &mut span.hints);
@@ -151,11 +154,11 @@ fn fingerprint(reading: &Reading, side: Side, hints: &mut Hints) -> Option<Finge
     if !matches!(reading.kind, SpanKind::Tool | SpanKind::Handoff) {
         return conversation::fingerprint(reading, side, hints);
     }
-    let text = conversation::plain(reading, side)?;
+    let text = conversation::plain(reading, side).filter(|text| !payload::is_withheld(text))?;
     if payload::is_cut_off(&text) {
         *hints |= Hints::TRUNCATED;
     }
-    Some(payload::fingerprint(&text))
+    Some(payload::fingerprint(&text, side))
 }
 
 fn handoff(reading: &Reading, check: Option<&PayloadCheck>, request: Option<&str>) -> Option<Box<Handoff>> {
@@ -181,7 +184,7 @@ fn handoff(reading: &Reading, check: Option<&PayloadCheck>, request: Option<&str
 /// The payload that a receiver's schema applies to. One that the sender's SDK cut short cannot be judged.
 fn handed_over<'a>(reading: &Reading<'a>, request: Option<&'a str>) -> Option<Cow<'a, str>> {
     if let Some(payload) = reading.text(Field::Payload) {
-        return Some(payload);
+        return Some(payload).filter(|payload| !payload::is_withheld(payload));
     }
     let input = reading.text(Field::Input).filter(|_| !reading.input_is_routing).or(request.map(Cow::Borrowed))?;
     let object = payload::arguments(Json::structure(&input).filter(|_| !payload::is_cut_off(&input))?);

@@ -3,19 +3,30 @@
 use hopscope_model::{Fingerprint, stable_hash};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use super::conversation::Side;
 use crate::json::Json;
 
 /// Below this depth, values count as they were written.
 const MAX_DEPTH: usize = 12;
 /// Members that differ with every call.
 const VOLATILE_KEYS: &[&str] = &["tool_call_id", "toolCallId", "toolUseId", "tool_use_id"];
+/// Members of a result that describe the request which fetched it. As arguments they mean something.
+const RECEIPT_KEYS: &[&str] = &["request_id", "requestId", "response_time", "latency_ms", "took"];
+/// What senders, and Hopscope's own redaction, put in the place of a whole body.
+const PLACEHOLDERS: &[&str] =
+    &["__REDACTED__", "[REDACTED]", "<REDACTED>", "REDACTED", "<not specified>", "<not serializable>"];
 
-pub fn fingerprint(text: &str) -> Fingerprint {
+/// Two such bodies look the same, whatever they were.
+pub fn is_withheld(text: &str) -> bool {
+    PLACEHOLDERS.iter().any(|placeholder| placeholder.eq_ignore_ascii_case(text.trim_matches('"')))
+}
+
+pub fn fingerprint(text: &str, side: Side) -> Fingerprint {
     let json = Json::new(text);
     let is_string = json.raw().len() > 1 && json.raw().starts_with('"') && json.raw().ends_with('"');
     let content = if is_string { json.text() } else { json.raw().into() };
     let hash = match Json::structure(&content) {
-        Some(json) => meaning(arguments(json), 0),
+        Some(json) => meaning(arguments(json), 0, if side == Side::Output { RECEIPT_KEYS } else { &[] }),
         // The Python repr of a LangChain message ends in the id of its call.
         None if content.starts_with("content=") => {
             stable_hash(content.rsplit_once(" name=").map_or(&*content, |(said, _)| said))
@@ -40,15 +51,17 @@ pub fn arguments(json: Json) -> Json {
     }
 }
 
-fn meaning(json: Json, depth: usize) -> u64 {
+fn meaning(json: Json, depth: usize, ignored: &[&str]) -> u64 {
     if depth < MAX_DEPTH && json.is_object() {
-        let members = json.members().filter(|(key, value)| !VOLATILE_KEYS.contains(key) && !is_address(*value));
+        let members = json
+            .members()
+            .filter(|(key, value)| !VOLATILE_KEYS.contains(key) && !ignored.contains(key) && !is_address(*value));
         // A sum, so that the order of the keys does not count.
         members
-            .map(|(key, value)| xxh3_64_with_seed(key.as_bytes(), meaning(value, depth + 1)))
+            .map(|(key, value)| xxh3_64_with_seed(key.as_bytes(), meaning(value, depth + 1, &[])))
             .fold(1, u64::wrapping_add)
     } else if depth < MAX_DEPTH && json.is_array() {
-        json.items().fold(2, |hash, item| xxh3_64_with_seed(&meaning(item, depth + 1).to_le_bytes(), hash))
+        json.items().fold(2, |hash, item| xxh3_64_with_seed(&meaning(item, depth + 1, &[]).to_le_bytes(), hash))
     } else {
         stable_hash(&*json.text())
     }
@@ -70,12 +83,18 @@ mod tests {
 
     #[test]
     fn only_the_meaning_counts() {
-        let hash = |text| fingerprint(text).hash;
+        let hash = |text| fingerprint(text, Side::Input).hash;
         let plain = hash(r#"{"q":"é","page":[1,2]}"#);
         assert_eq!(plain, hash(r#"{ "page": [1, 2], "q": "\u00e9" }"#));
         assert_eq!(plain, hash(r#"{"args": [], "kwargs": {"q":"é","page":[1,2],"ctx":"<a.B object at 0x7f>"}}"#));
         assert_eq!(plain, hash(r#""{\"q\":\"é\",\"page\":[1,2]}""#));
         assert_ne!(plain, hash(r#"{"q":"é","page":[2,1]}"#));
         assert_ne!(hash(r#"{"a":1,"b":2}"#), hash(r#"{"a":2,"b":1}"#));
+    }
+
+    #[test]
+    fn a_request_id_makes_new_arguments_but_no_new_result() {
+        let hashes = |side| [1, 2].map(|id| fingerprint(&format!(r#"{{"hits":[],"request_id":{id}}}"#), side).hash);
+        assert_eq!([Side::Input, Side::Output].map(hashes).map(|[a, b]| a == b), [false, true]);
     }
 }

@@ -289,3 +289,46 @@ fn claude_code_s_subagents_are_tools_and_its_tools_have_stages() {
     check("", "claude_code.tool", json!({"tool_name": "Read"}), "tool tool=Read");
     check("", "claude_code.tool.blocked_on_user", json!({"tool_name": "Read"}), "step HUMAN_PAUSE");
 }
+
+#[test]
+fn a_placeholder_is_no_body() {
+    for (kind, placeholder) in [("TOOL", "__REDACTED__"), ("AGENT", "[REDACTED]"), ("LLM", "<REDACTED>")] {
+        let values = json!({"openinference.span.kind": kind, "input.value": placeholder, "output.value": placeholder});
+        let (read, _) = normalise("", span(1, "s", values));
+        assert_eq!((read.input, read.output, read.task), (None, None, None), "{kind}");
+    }
+}
+
+#[test]
+fn agents_are_found_in_decorated_names() {
+    check("gcp.vertex.agent", "agent_run [planner]", json!({}), "agent agent=planner");
+    for name in ["writer.task", "execute_task writer"] {
+        let values = json!({"traceloop.association.properties.langgraph_node": "writer"});
+        assert_eq!(describe(&normalise("", span(1, name, values)).0), r#"step "writer" GRAPH_NODE"#);
+    }
+}
+
+#[test]
+fn a_call_is_completed_from_what_else_was_sent() {
+    check(
+        "",
+        "e",
+        json!({"openinference.span.kind": "EMBEDDING", "llm.token_count.total": 9}),
+        "embedding tokens=9/-/-/-/-",
+    );
+    check("", "c", json!({"mlflow.spanType": "LLM", "mlflow.spanInputs": r#"{"model": "m"}"#}), "llm model=m");
+    let raw = |usage: Value| json!({"langfuse.observation.type": "generation", "langfuse.observation.usage_details": usage.to_string()});
+    let gemini = json!({"promptTokenCount": 100, "toolUsePromptTokenCount": 50, "candidatesTokenCount": 1});
+    check("", "c", raw(gemini), "llm tokens=150/1/-/-/-");
+    check("", "c", raw(json!({"prompt_tokens": 9, "prompt_cache_hit_tokens": 6})), "llm tokens=9/-/6/-/-");
+}
+
+#[test]
+fn a_step_may_say_that_it_waits_for_a_person() {
+    for name in ["wait_for_approval", "Human review", "await-user-reply"] {
+        check("", name, json!({}), "step HUMAN_PAUSE");
+    }
+    for name in ["wait_for_queue", "human_resources", "parse_user_input", "loan_approval"] {
+        check("", name, json!({}), "step");
+    }
+}
