@@ -21,15 +21,15 @@ use crate::cli::{Remote, UNKNOWN, write_bytes};
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Have a model score a run, or the runs that match a filter
-    Judge(Remote<judge::JudgeOptions>),
+    Judge(Box<Remote<judge::JudgeOptions>>),
     /// Give a run a score, a label or a note
-    Score(Remote<score::ScoreOptions>),
+    Score(Box<Remote<score::ScoreOptions>>),
     /// Keep runs as test cases
-    Dataset(Remote<dataset::DatasetOptions>),
+    Dataset(Box<Remote<dataset::DatasetOptions>>),
     /// Run one agent again from its recorded input, and show what changed
-    Replay(Remote<replay::ReplayOptions>),
+    Replay(Box<Remote<replay::ReplayOptions>>),
     /// Fail if a dataset regresses, or if fresh runs have problems
-    Check(Remote<check::CheckOptions>),
+    Check(Box<Remote<check::CheckOptions>>),
 }
 
 impl Command {
