@@ -4,7 +4,7 @@ use foldhash::{HashMap, HashSet};
 use hopscope_model::filter::Test;
 use hopscope_model::{Filter, Part, TraceId};
 
-use crate::{ChangeCursor, KeyRange, ListQuery, Removal, Result, Store};
+use crate::{ChangeCursor, Document, KeyRange, ListQuery, Removal, Result, Store};
 
 const RUNS_PER_PAGE: usize = 500;
 const IDS_PER_PAGE: usize = 20_000;
@@ -23,39 +23,58 @@ pub struct Copied {
 
 /// Copies what `target` lacks, so that a copy that was cut short goes on from where it stopped.
 ///
-/// The search index is left for the server to build; searches are right meanwhile.
+/// History goes first, and analysis is set to begin after it, so that nothing is analysed or judged
+/// again. The search index is left for the server to build; searches are right meanwhile.
 pub fn copy_project(source: &dyn Store, target: &dyn Store, mut report: impl FnMut(Copied)) -> Result<Copied> {
-    let mut copied = Copied::default();
+    let (mut copied, mut unanalysed) = (Copied::default(), Vec::new());
     copy_erasures(source, target)?;
+    for runs in all_runs(source)?.chunks(RUNS_PER_PAGE) {
+        unanalysed.extend(copy_history(source, target, runs, &mut copied)?);
+        report(copied);
+    }
+    let (collection, key) = ChangeCursor::DOCUMENT;
+    if target.document(collection, key)?.is_none() {
+        let ChangeCursor(end) = read_changes(target, drop)?;
+        target.put_documents(collection, &[Document { key: key.into(), run: None, json: end.to_string() }])?;
+    }
+    for runs in unanalysed.chunks(RUNS_PER_PAGE) {
+        copy_parts(source, missing_parts(source, target, runs)?, |parts| target.append(parts))?;
+    }
+    for collection in source.collections()? {
+        copied.documents += copy_documents(source, target, &collection)?;
+    }
+    Ok(copied)
+}
 
+/// In order of start, and then those that were never analysed.
+fn all_runs(store: &dyn Store) -> Result<Vec<TraceId>> {
+    let (mut runs, mut seen) = (Vec::new(), HashSet::default());
     let filter = Filter::default().and(Test::Class(None));
-    let mut query = ListQuery { filter, ascending: true, limit: RUNS_PER_PAGE, ..ListQuery::default() };
-    let mut seen = HashSet::default();
-    let mut copy_unseen = |mut runs: Vec<TraceId>| {
-        runs.retain(|run| seen.insert(*run));
-        runs.chunks(RUNS_PER_PAGE)
-            .try_for_each(|runs| copy_runs(source, target, runs, &mut copied).map(|()| report(copied)))
-    };
+    let mut query = ListQuery { filter, ascending: true, limit: IDS_PER_PAGE, ..ListQuery::default() };
     loop {
-        let page = source.list(&query)?;
-        copy_unseen(page.runs.iter().map(|run| run.trace_id).collect())?;
+        let page = store.list(&query)?;
+        runs.extend(page.runs.iter().map(|run| run.trace_id));
         query.cursor = page.next_cursor;
         if query.cursor.is_none() {
             break;
         }
     }
-    // Runs that were never analysed are in no list.
-    let mut cursor = Some(ChangeCursor::default());
-    while let Some(after) = cursor {
-        let changes = source.changes(after, IDS_PER_PAGE)?;
-        cursor = changes.more.then_some(changes.cursor);
-        copy_unseen(changes.runs)?;
-    }
+    read_changes(store, |changed| runs.extend(changed))?;
+    runs.retain(|run| seen.insert(*run));
+    Ok(runs)
+}
 
-    for collection in source.collections()? {
-        copied.documents += copy_documents(source, target, &collection)?;
+/// From the beginning to the end, whose cursor it gives.
+fn read_changes(store: &dyn Store, mut visit: impl FnMut(Vec<TraceId>)) -> Result<ChangeCursor> {
+    let mut cursor = ChangeCursor::default();
+    loop {
+        let changes = store.changes(cursor, IDS_PER_PAGE)?;
+        visit(changes.runs);
+        cursor = changes.cursor;
+        if !changes.more {
+            return Ok(cursor);
+        }
     }
-    Ok(copied)
 }
 
 fn copy_erasures(source: &dyn Store, target: &dyn Store) -> Result<()> {
@@ -70,56 +89,49 @@ fn copy_erasures(source: &dyn Store, target: &dyn Store) -> Result<()> {
     }
 }
 
-/// Records go last, so that no run is listed without its spans.
-fn copy_runs(source: &dyn Store, target: &dyn Store, runs: &[TraceId], copied: &mut Copied) -> Result<()> {
+/// Copies records, after the parts that they cover. Gives the runs that have other parts too.
+fn copy_history(source: &dyn Store, target: &dyn Store, runs: &[TraceId], copied: &mut Copied) -> Result<Vec<TraceId>> {
     let mut records: HashMap<_, _> = source.stored(runs)?.into_iter().map(|run| (run.summary.trace_id, run)).collect();
-    let there = target.parts(runs)?.into_iter().zip(target.run_states(runs)?);
-    let mut batch = Batch::default();
-    for ((&run, mut parts), (parts_there, state_there)) in runs.iter().zip(source.parts(runs)?).zip(there) {
-        let record = records.get(&run);
-        let digests: HashSet<_> = parts_there.iter().map(|part| part.digest).collect();
-        parts.retain(|part| !digests.contains(&part.digest));
-        copied.runs += 1;
-        if parts.is_empty() && (record.is_none() || state_there.is_some()) {
+    let (mut missing, mut unanalysed) = (missing_parts(source, target, runs)?, Vec::new());
+    for ((run, parts), state) in runs.iter().zip(&mut missing).zip(target.run_states(runs)?) {
+        let (count, analysed_until) = (parts.len(), records.get(run).map(|record| record.state.received));
+        if count == 0 && (analysed_until.is_none() || state.is_some()) {
             copied.runs_present += 1;
-            records.remove(&run);
-            continue;
+            records.remove(run);
         }
-        for parts in parts.chunks_mut(PARTS_PER_READ) {
-            let digests: Vec<_> = parts.iter().map(|part| part.digest).collect();
-            let mut bodies: HashMap<_, _> = source.bodies(run, &digests)?.into_iter().collect();
-            for part in parts {
-                let (metadata, bodies) = (std::mem::take(&mut part.metadata), bodies.remove(&part.digest));
-                let is_analysed = record.is_some_and(|record| part.received <= record.state.received);
-                batch.push(Part { metadata, bodies: bodies.unwrap_or_default(), ..*part }, is_analysed);
-            }
-            if batch.bytes >= BYTES_PER_WRITE {
-                std::mem::take(&mut batch).write(target)?;
-            }
-        }
+        parts.retain(|part| Some(part.received) <= analysed_until);
+        unanalysed.extend((parts.len() < count).then_some(*run));
+        copied.runs += 1;
     }
-    batch.write(target)?;
-    target.put_stored(&Vec::from_iter(records.into_values()))
+    copy_parts(source, missing, |parts| target.restore(parts))?;
+    target.put_stored(&Vec::from_iter(records.into_values()))?;
+    Ok(unanalysed)
 }
 
-/// History must not come back as news, or it would be alerted on and judged again.
-#[derive(Default)]
-struct Batch {
-    analysed: Vec<Part>,
-    news: Vec<Part>,
-    bytes: usize,
+/// For each run, without their bodies.
+fn missing_parts(source: &dyn Store, target: &dyn Store, runs: &[TraceId]) -> Result<Vec<Vec<Part>>> {
+    let present: HashSet<_> = target.parts(runs)?.iter().flatten().map(|part| (part.trace_id, part.digest)).collect();
+    let mut all = source.parts(runs)?;
+    all.iter_mut().for_each(|parts| parts.retain(|part| !present.contains(&(part.trace_id, part.digest))));
+    Ok(all)
 }
 
-impl Batch {
-    fn push(&mut self, part: Part, is_analysed: bool) {
-        self.bytes += part.metadata.len() + part.bodies.len();
-        if is_analysed { &mut self.analysed } else { &mut self.news }.push(part);
+fn copy_parts(source: &dyn Store, runs: Vec<Vec<Part>>, write: impl Fn(&[Part]) -> Result<()>) -> Result<()> {
+    let (mut batch, mut bytes) = (Vec::new(), 0);
+    for parts in runs.iter().flat_map(|parts| parts.chunks(PARTS_PER_READ)) {
+        let digests: Vec<_> = parts.iter().map(|part| part.digest).collect();
+        let mut bodies: HashMap<_, _> = source.bodies(parts[0].trace_id, &digests)?.into_iter().collect();
+        for part in parts {
+            let bodies = bodies.remove(&part.digest).unwrap_or_default();
+            bytes += part.metadata.len() + bodies.len();
+            batch.push(Part { bodies, ..part.clone() });
+        }
+        if bytes >= BYTES_PER_WRITE {
+            write(&std::mem::take(&mut batch))?;
+            bytes = 0;
+        }
     }
-
-    fn write(self, target: &dyn Store) -> Result<()> {
-        target.restore(&self.analysed)?;
-        target.append(&self.news)
-    }
+    write(&batch)
 }
 
 fn copy_documents(source: &dyn Store, target: &dyn Store, collection: &str) -> Result<u64> {

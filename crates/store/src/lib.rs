@@ -58,8 +58,10 @@ pub trait Parts {
     /// On disk when it returns. A part that is there already, or whose run was erased, is ignored.
     fn append(&self, parts: &[Part]) -> Result<()>;
 
-    /// As [`Parts::append`], for parts that have been analysed: [`Parts::changes`] does not report them.
-    fn restore(&self, parts: &[Part]) -> Result<()>;
+    /// As [`Parts::append`], for history: a cursor that has reached the end afterwards is past these parts.
+    fn restore(&self, parts: &[Part]) -> Result<()> {
+        self.append(parts)
+    }
 
     /// The parts of each run, oldest first, without bodies. An unknown run has none.
     fn parts(&self, runs: &[TraceId]) -> Result<Vec<Vec<Part>>>;
@@ -68,10 +70,11 @@ pub trait Parts {
     fn bodies(&self, run: TraceId, digests: &[u64]) -> Result<Vec<(u64, Vec<u8>)>>;
 
     /// Puts `new` in place of the parts with the digests `old`. A reader may see both, but never neither.
-    /// It is not reported by [`Parts::changes`].
+    /// The run keeps its place in [`Parts::changes`].
     fn replace_parts(&self, run: TraceId, old: &[u64], new: &[Part]) -> Result<()>;
 
     /// Runs that got a part after `cursor`, from up to `limit` parts. It may repeat one, but misses none.
+    /// There may be any number of readers. A cursor from another store is taken for the beginning.
     fn changes(&self, cursor: ChangeCursor, limit: usize) -> Result<Changes>;
 }
 

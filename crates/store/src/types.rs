@@ -25,7 +25,7 @@ pub enum StoreError {
 pub struct ChangeCursor(pub i64);
 
 impl ChangeCursor {
-    /// The collection and key of the document to save one in. It means nothing to another store, so copies leave it out.
+    /// The collection and key of the document that says how far analysis has got.
     pub const DOCUMENT: (&str, &str) = ("checkpoints", "analyst");
 }
 

@@ -4,6 +4,7 @@
 //! behind the clock by more than an acknowledged insert can take, and the inserts that were found
 //! beyond it are remembered, to be reported only once.
 
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
@@ -18,42 +19,75 @@ use crate::{ChangeCursor, Changes, Result};
 pub(super) const LONGEST_APPEND: Duration = Duration::from_secs(20);
 const LAG: Duration = Duration::from_secs(30);
 
+/// One that is forgotten hears of the latest inserts again.
+const MAX_READERS: usize = 64;
+/// Cursors are set back by less than this many nanoseconds, to tell readers apart.
+const MAX_MARK: i64 = 1_000_000;
+
+/// When each batch arrived.
+type Batches = HashMap<u64, i64>;
+
+/// What each cursor that was given out has seen beyond itself. Reading on uses that up, so a reader
+/// that goes back to a saved cursor hears everything again.
 #[derive(Default)]
-pub(super) struct Reported {
-    /// The cursor that was last given out. A reader with any other has lost its place, and hears all again.
-    cursor: ChangeCursor,
-    /// When each batch arrived.
-    batches: HashMap<u64, i64>,
+pub(super) struct Readers {
+    seen: VecDeque<(ChangeCursor, Batches)>,
+    mark: i64,
+}
+
+impl Readers {
+    fn take(&mut self, cursor: ChangeCursor) -> Batches {
+        let found = self.seen.iter().position(|(other, _)| *other == cursor).and_then(|at| self.seen.remove(at));
+        found.map(|(_, batches)| batches).unwrap_or_default()
+    }
+
+    /// Gives a cursor for a reader that has seen `batches`, and all that arrived by `time`.
+    fn keep(&mut self, time: i64, mut batches: Batches) -> ChangeCursor {
+        if batches.values().all(|arrived| *arrived <= time) {
+            return ChangeCursor(time);
+        }
+        self.mark = self.mark % MAX_MARK + 1;
+        let cursor = ChangeCursor(time - self.mark);
+        batches.retain(|_, arrived| *arrived > cursor.0);
+        self.seen.truncate(MAX_READERS - 1);
+        self.seen.push_front((cursor, batches));
+        cursor
+    }
 }
 
 impl Project {
     pub(super) fn read_changes(&self, after: ChangeCursor, limit: usize) -> Result<Changes> {
-        let mut reported = self.reported.lock();
-        if reported.cursor != after {
-            *reported = Reported { cursor: after, ..Reported::default() };
-        }
+        let mut batches = self.readers.lock().take(after);
         // The clock is read before the table, so whatever was stamped by the horizon is in it.
-        let (now, parts): (i64, Vec<(i64, u64, TraceId)>) = self.client.row(&format!(
-            "SELECT {NOW}, groupArray((arrived, batch, trace_id)) FROM (
+        let (horizon, parts): (i64, Vec<(i64, u64, TraceId)>) = self.client.row(&format!(
+            "SELECT {}, groupArray((arrived, batch, trace_id)) FROM (
                 SELECT arrived, batch, trace_id FROM parts WHERE {} AND arrived > {} AND NOT ({})
                 ORDER BY arrived, batch LIMIT {} WITH TIES)",
+            horizon(),
             self.own,
-            after.0,
-            among("batch", reported.batches.keys()),
+            after.0.max(0),
+            among("batch", batches.keys()),
             signed(limit),
         ))?;
         let more = parts.len() >= limit;
-        reported.batches.extend(parts.iter().map(|(arrived, batch, _)| (*batch, *arrived)));
+        let unread_from = parts.iter().map(|(arrived, ..)| *arrived).max().filter(|_| more);
+        batches.extend(parts.iter().map(|(arrived, batch, _)| (*batch, *arrived)));
         // An idle project's cursor stands still, so that nobody keeps saving it.
-        if !reported.batches.is_empty() {
-            let unread = parts.iter().map(|(arrived, ..)| *arrived).max().filter(|_| more);
-            let horizon = (now - signed(LAG.as_nanos())).min(unread.map_or(i64::MAX, |arrived| arrived - 1));
-            let cursor = horizon.max(after.0);
-            reported.batches.retain(|_, arrived| *arrived > cursor);
-            reported.cursor = ChangeCursor(cursor);
-        }
+        let cursor = match batches.is_empty() {
+            true => after,
+            false => self.readers.lock().keep(horizon.min(unread_from.map_or(i64::MAX, |time| time - 1)), batches),
+        };
         let mut seen = HashSet::default();
         let runs = parts.into_iter().map(|(.., run)| run).filter(|run| seen.insert(*run)).collect();
-        Ok(Changes { runs, cursor: reported.cursor, more })
+        Ok(Changes { runs, cursor, more })
     }
+
+    /// Every acknowledged insert that was stamped by this time has been committed.
+    pub(super) fn horizon(&self) -> Result<i64> {
+        self.client.row(&format!("SELECT {}", horizon()))
+    }
+}
+
+fn horizon() -> String {
+    format!("{NOW} - {}", LAG.as_nanos())
 }

@@ -63,7 +63,8 @@ impl Backend for Database {
         if !self.projects()?.contains(name) {
             self.client.execute(&format!("INSERT INTO projects (name) SELECT {}", text(name.as_str())))?;
         }
-        Ok(Arc::new(Project::new(name, &self.client, &self.lease)))
+        let (own, client) = (format!("project = {}", text(name.as_str())), self.client.clone());
+        Ok(Arc::new(Project { name: name.clone(), own, client, lease: self.lease.clone(), readers: Mutex::default() }))
     }
 
     fn is_shared(&self) -> bool {
@@ -81,15 +82,10 @@ struct Project {
     own: String,
     client: Client,
     lease: Arc<Lease>,
-    reported: Mutex<changes::Reported>,
+    readers: Mutex<changes::Readers>,
 }
 
 impl Project {
-    fn new(name: &ProjectName, client: &Client, lease: &Arc<Lease>) -> Self {
-        let (own, client) = (format!("project = {}", text(name.as_str())), client.clone());
-        Self { name: name.clone(), own, client, lease: lease.clone(), reported: Mutex::default() }
-    }
-
     /// Takes rows whose first column is the project.
     fn insert(&self, table: &str, columns: &str, rows: impl IntoIterator<Item = impl wire::Put>) -> Result<()> {
         let rows = rows.into_iter().map(|row| (self.name.as_str(), row));

@@ -8,7 +8,7 @@ use hopscope_model::{Origin, Part, Timestamp, TraceId};
 use super::Project;
 use super::changes::LONGEST_APPEND;
 use super::schema::WEEK;
-use super::wire::{Blob, Get, among, encode_rows, of_runs};
+use super::wire::{Blob, Get, Put, among, encode_rows, of_runs};
 use crate::{ChangeCursor, Changes, Parts, Result, StoreError};
 
 /// Well below the size at which ClickHouse would commit one insert in several blocks.
@@ -19,11 +19,13 @@ type Key = (TraceId, Timestamp, u64);
 
 impl Parts for Project {
     fn append(&self, parts: &[Part]) -> Result<()> {
-        self.write_parts(parts, || fastrand::u64(1..))
+        // Each partition commits by itself, and so is a batch of its own.
+        self.write_parts(parts, "batch", |part, insert| (insert ^ (part.received.0 / WEEK).cast_unsigned()).max(1))
     }
 
     fn restore(&self, parts: &[Part]) -> Result<()> {
-        self.write_parts(parts, || 0)
+        let horizon = self.horizon()?;
+        self.write_parts(parts, "batch, arrived", |part, _| (fastrand::u64(1..), part.received.0.min(horizon).max(1)))
     }
 
     fn parts(&self, runs: &[TraceId]) -> Result<Vec<Vec<Part>>> {
@@ -57,7 +59,7 @@ impl Parts for Project {
         if replaced.is_empty() && !old.is_empty() {
             return Ok(());
         }
-        self.restore(new)?;
+        self.write_parts(new, "batch", |_, _| 0_u64)?;
         let kept: HashSet<_> = new.iter().map(|part| (part.trace_id, part.received, part.digest)).collect();
         let gone = replaced.into_iter().filter(|(key, _)| !kept.contains(key));
         self.insert("parts", "trace_id, received, digest, batch, arrived, deleted", gone.map(|row| (row, true)))
@@ -69,23 +71,30 @@ impl Parts for Project {
 }
 
 impl Project {
-    fn write_parts(&self, parts: &[Part], new_batch: impl Fn() -> u64) -> Result<()> {
-        const TARGET: &str =
-            "parts (project, trace_id, received, digest, origin, batch, metadata, bodies) FORMAT RowBinary";
+    /// `place` gives a part's values of `columns`, from a random number that names the insert.
+    fn write_parts<P: Put>(&self, parts: &[Part], columns: &str, place: impl Fn(&Part, u64) -> P) -> Result<()> {
+        let target = format!(
+            "parts (project, trace_id, received, digest, origin, {columns}, metadata, bodies) FORMAT RowBinary"
+        );
         let client = self.client.within(LONGEST_APPEND);
         let erased = self.erased_among(&client, parts.iter().map(|part| part.trace_id))?;
         let mut rest = parts.iter().filter(|part| !erased.contains(&part.trace_id)).peekable();
         while rest.peek().is_some() {
-            // Each partition commits by itself, and so is a batch of its own.
-            let (mut batches, mut bytes) = (HashMap::default(), 0);
+            let (insert, mut bytes) = (fastrand::u64(..), 0);
             let rows = std::iter::from_fn(|| {
                 let part = rest.next_if(|_| bytes < BYTES_PER_INSERT)?;
                 bytes += size_of::<Part>() + part.metadata.len() + part.bodies.len();
-                let batch = *batches.entry(part.received.0 / WEEK).or_insert_with(&new_batch);
                 let key: Key = (part.trace_id, part.received, part.digest);
-                Some((self.name.as_str(), key, part.origin as u8, batch, Blob(&part.metadata), Blob(&part.bodies)))
+                Some((
+                    self.name.as_str(),
+                    key,
+                    part.origin as u8,
+                    place(part, insert),
+                    Blob(&part.metadata),
+                    Blob(&part.bodies),
+                ))
             });
-            client.insert(TARGET, encode_rows(rows))?;
+            client.insert(&target, encode_rows(rows))?;
         }
         Ok(())
     }

@@ -10,8 +10,8 @@ use hopscope_model::TraceId;
 use super::client::LONGEST_REQUEST;
 use super::wire::{of_runs, text};
 use super::{NOW, Project};
-use crate::Result;
 use crate::paging::signed;
+use crate::{Result, StoreError};
 
 const RUNS_PER_PURGE: usize = 100_000;
 const REMOVALS_PER_PURGE: usize = 500;
@@ -72,10 +72,16 @@ impl Project {
     }
 
     pub(super) fn purge(&self) -> Result<()> {
-        let due = self.due_removals()?;
-        if due.is_empty() || !self.await_mutations()? {
-            return Ok(());
+        loop {
+            self.await_mutations()?;
+            match self.due_removals()? {
+                due if due.is_empty() => return Ok(()),
+                due => self.start_purging(due)?,
+            }
         }
+    }
+
+    fn start_purging(&self, due: Vec<Removed>) -> Result<()> {
         if due.iter().any(|removed| removed.is(Kind::Erase)) {
             // A document's earlier version may belong to no run, and must not reappear.
             self.client.execute(&format!("OPTIMIZE TABLE documents PARTITION {} FINAL", text(self.name.as_str())))?;
@@ -90,8 +96,7 @@ impl Project {
             let passes = if removed.is(Kind::Thin) { FINISHED } else { removed.passes + 1 };
             (removed.time, removed.id, removed.kind, passes, if passes < FINISHED { removed.runs } else { Vec::new() })
         });
-        self.insert("removals", "time, id, kind, passes, runs", progress)?;
-        self.await_mutations().map(drop)
+        self.insert("removals", "time, id, kind, passes, runs", progress)
     }
 
     /// Erasures come first.
@@ -115,16 +120,16 @@ impl Project {
         }
     }
 
-    /// False if some are still running.
-    fn await_mutations(&self) -> Result<bool> {
+    /// Failing keeps a caller that measures the disk next from removing more than it has to.
+    fn await_mutations(&self) -> Result<()> {
         const SQL: &str = "SELECT count() = 0 FROM system.mutations WHERE database = currentDatabase() AND NOT is_done";
         let began = Instant::now();
         while !self.client.row::<bool>(SQL)? {
             if began.elapsed() > LONGEST_WAIT {
-                return Ok(false);
+                return Err(StoreError::Unavailable("ClickHouse is still purging removed data".into()));
             }
             std::thread::sleep(POLL);
         }
-        Ok(true)
+        Ok(())
     }
 }

@@ -66,9 +66,7 @@ impl Upkeep for Project {
         if target.projects()?.contains(&self.name) {
             return Err(StoreError::Invalid(format!("project {} exists already in {}", self.name, folder.display())));
         }
-        // Another handle, so that reading changes does not cost the analyst its place.
-        let source = Self::new(&self.name, &self.client, &self.lease);
-        copy_project(&source, &*target.project(&self.name)?, |_| ()).map(drop)
+        copy_project(self, &*target.project(&self.name)?, |_| ()).map(drop)
     }
 }
 

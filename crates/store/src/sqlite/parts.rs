@@ -5,18 +5,14 @@ use hopscope_model::{Origin, Part, Timestamp, TraceId};
 use rusqlite::{Connection, Row, params};
 
 use super::Project;
-use super::connection::{Durability, blob, each_row, execute, rows, trace_id};
+use super::connection::{Durability, blob, each_row, execute, number, rows, trace_id};
 use super::upkeep::is_erased;
 use crate::paging::signed;
 use crate::{ChangeCursor, Changes, Parts, Result, StoreError};
 
 impl Parts for Project {
     fn append(&self, parts: &[Part]) -> Result<()> {
-        self.writer.write(Durability::Synced, |db| parts.iter().try_for_each(|part| insert(db, part, true)))
-    }
-
-    fn restore(&self, parts: &[Part]) -> Result<()> {
-        self.writer.write(Durability::Synced, |db| parts.iter().try_for_each(|part| insert(db, part, false)))
+        self.writer.write(Durability::Synced, |db| parts.iter().try_for_each(|part| insert(db, part, None, true)))
     }
 
     fn parts(&self, runs: &[TraceId]) -> Result<Vec<Vec<Part>>> {
@@ -41,17 +37,21 @@ impl Parts for Project {
     }
 
     fn replace_parts(&self, run: TraceId, old: &[u64], new: &[Part]) -> Result<()> {
-        const DELETE: &str = "DELETE FROM parts WHERE trace_id = ? AND digest = ? RETURNING id";
+        const DELETE: &str = "DELETE FROM parts WHERE trace_id = ? AND digest = ? RETURNING id, is_change";
         self.writer.write(Durability::Deferred, |db| {
-            let mut still_there = old.is_empty();
+            let (mut still_there, mut place) = (old.is_empty(), None);
             for digest in old {
-                for id in rows(db, DELETE, (run.to_bytes(), digest.cast_signed()), |row| Ok(row.get::<_, i64>(0)?))? {
+                let read = |row: &Row<'_>| Ok((row.get::<_, i64>(0)?, row.get::<_, bool>(1)?));
+                for (id, is_change) in rows(db, DELETE, (run.to_bytes(), digest.cast_signed()), read)? {
                     execute(db, "DELETE FROM bodies WHERE part = ?", [id])?;
-                    still_there = true;
+                    (still_there, place) = (true, place.max(is_change.then_some(id)));
                 }
             }
             // A run that expired meanwhile stays gone.
-            new.iter().filter(|_| still_there).try_for_each(|part| insert(db, part, false))
+            new.iter().filter(|_| still_there).try_for_each(|part| {
+                let id = place.take();
+                insert(db, part, id, id.is_some())
+            })
         })
     }
 
@@ -59,6 +59,9 @@ impl Parts for Project {
         const SQL: &str = "SELECT id, trace_id FROM parts WHERE id > ? AND is_change ORDER BY id LIMIT ?";
         let (mut runs, mut seen, mut count) = (Vec::new(), HashSet::default(), 0);
         self.readers.read(|db| {
+            if cursor.0 > number(db, "SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'parts'", [])? {
+                cursor = ChangeCursor::default();
+            }
             each_row(db, SQL, (cursor.0, signed(limit)), |row| {
                 (cursor, count) = (ChangeCursor(row.get(0)?), count + 1);
                 runs.extend(Some(trace_id(row, 1)?).filter(|run| seen.insert(*run)));
@@ -69,10 +72,10 @@ impl Parts for Project {
     }
 }
 
-fn insert(db: &Connection, part: &Part, is_change: bool) -> Result<()> {
-    const SQL: &str = "INSERT OR IGNORE INTO parts VALUES (NULL, ?, ?, ?, ?, ?, ?)";
+fn insert(db: &Connection, part: &Part, row_id: Option<i64>, is_change: bool) -> Result<()> {
+    const SQL: &str = "INSERT OR IGNORE INTO parts VALUES (?, ?, ?, ?, ?, ?, ?)";
     let (id, digest) = (part.trace_id.to_bytes(), part.digest.cast_signed());
-    let values = params![id, digest, part.received.0, part.origin as u8, is_change, part.metadata];
+    let values = params![row_id, id, digest, part.received.0, part.origin as u8, is_change, part.metadata];
     if !is_erased(db, part.trace_id)? && execute(db, SQL, values)? == 1 && !part.bodies.is_empty() {
         execute(db, "INSERT OR FAIL INTO bodies VALUES (?, ?)", (db.last_insert_rowid(), &part.bodies))?;
     }

@@ -57,7 +57,9 @@ fn changes_report_a_late_commit_and_repeat_nothing() {
     let store = store(&*backend);
     store.append(&[part(1, 1, "")]).unwrap();
     let first = store.changes(ChangeCursor::default(), 9).unwrap();
+    let another_reader = store.changes(ChangeCursor::default(), 9).unwrap();
     let idle = store.changes(first.cursor, 9).unwrap();
+    assert_eq!(another_reader.runs, first.runs);
     assert_eq!((first.runs, idle.runs), (vec![id(1)], vec![]));
 
     let stamped_earlier = format!(

@@ -6,13 +6,13 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use hopscope_model::{Nanos, StatsQuery};
-use hopscope_store::{Backend, Removal, SqlLimits, StoreError, open_embedded};
+use hopscope_store::{Backend, ChangeCursor, Removal, SqlLimits, StoreError, open_embedded};
 use tempfile::{TempDir, tempdir};
 
 use crate::conformance::removing::fill;
 use crate::conformance::sql::LIMITS;
 use crate::conformance::store;
-use crate::samples::{good_record, id, listed, sorted};
+use crate::samples::{good_record, id, listed, part, sorted};
 
 fn open() -> (Arc<dyn Backend>, TempDir) {
     let folder = tempdir().unwrap();
@@ -197,4 +197,11 @@ fn sql_stays_within_its_limits() {
     );
     let keys = "SELECT key FROM runs, json_each(attributes) UNION SELECT attributes ->> 'a' FROM runs";
     assert!(!store.sql(keys, LIMITS).unwrap().rows.is_empty());
+}
+
+#[test]
+fn a_cursor_from_another_store_reads_from_the_beginning() {
+    let (backend, _folder) = open();
+    store(&*backend).append(&[part(1, 1, "")]).unwrap();
+    assert_eq!(store(&*backend).changes(ChangeCursor(1 << 60), 9).unwrap().runs, [id(1)]);
 }

@@ -52,6 +52,10 @@ pub fn changes_miss_no_run(backend: &dyn Backend) {
     store.replace_parts(id(0), &[5, 10], &[]).unwrap();
     store.append(&[part(7, 1, "")]).unwrap();
     assert!(drain().contains(&id(7)));
+
+    // Retention reads from the beginning, perhaps long after a run was repacked.
+    store.replace_parts(id(7), &[1], &[part(7, 2, "")]).unwrap();
+    assert!(store.changes(ChangeCursor::default(), 99).unwrap().runs.contains(&id(7)));
 }
 
 pub fn records_replace_their_last_version(backend: &dyn Backend) {
@@ -127,7 +131,9 @@ pub fn a_copy_is_whole_in_both_directions(backend: &dyn Backend) {
     };
     for copy in [store, super::store(&*open_embedded(last.path()).unwrap())] {
         assert_eq!(contents(&*copy), contents(&*source));
-        assert_eq!(sorted(copy.changes(ChangeCursor::default(), 99).unwrap().runs), sorted([id(2), id(20)]));
-        assert_eq!(copy.documents(collection, &KeyRange::default()).unwrap(), [document("other")]);
+        let changed = |cursor| sorted(copy.changes(ChangeCursor(cursor), 99).unwrap().runs);
+        let analysed = copy.document(collection, key).unwrap().unwrap().json.parse().unwrap();
+        assert_eq!((changed(0).len(), changed(analysed)), (19, sorted([id(2), id(20)])));
+        assert_eq!(copy.document(collection, "other").unwrap(), Some(document("other")));
     }
 }
