@@ -8,13 +8,11 @@ use hopscope_model::Text;
 use reqwest::header::{ACCEPT_ENCODING, CONTENT_ENCODING};
 
 use super::address::Address;
+use super::transport::Transport;
 use super::wire::Get;
 use crate::{Result, StoreError};
 
 pub(super) const LONGEST_REQUEST: Duration = Duration::from_secs(60);
-const LONGEST_CONNECT: Duration = Duration::from_secs(5);
-/// Below the time after which ClickHouse closes an idle connection.
-const KEEP_ALIVE: Duration = Duration::from_secs(2);
 const MAX_ERROR_BYTES: u64 = 64 << 10;
 
 /// What our queries rely on, whatever the user's profile says.
@@ -35,8 +33,7 @@ const SETTINGS: [(&str, &str); 9] = [
 
 #[derive(Clone)]
 pub(super) struct Client {
-    /// It has a thread and a runtime of its own.
-    http: reqwest::blocking::Client,
+    http: Arc<Transport>,
     address: Arc<Address>,
     time: Duration,
     settings: Vec<(&'static str, String)>,
@@ -62,14 +59,7 @@ impl From<Failure> for StoreError {
 
 impl Client {
     pub fn new(address: Address) -> Result<Self> {
-        // Fails only if one is installed already.
-        #[expect(deprecated, reason = "the other provider, aws-lc, adds minutes to the build")]
-        let _ = rustls::crypto::ring::default_provider().install_default();
-        let builder = reqwest::blocking::Client::builder().no_proxy().redirect(reqwest::redirect::Policy::none());
-        let builder = builder.connect_timeout(LONGEST_CONNECT).pool_idle_timeout(KEEP_ALIVE);
-        // Plain HTTP must work on a machine that has no certificates.
-        let builder = if address.is_secure { builder } else { builder.tls_certs_only([]) };
-        let http = builder.build().map_err(|error| no_answer(&address, &error))?;
+        let http = Arc::new(Transport::new(address.is_secure).map_err(|error| no_answer(&address, &error))?);
         let settings = SETTINGS.map(|(name, value)| (name, value.into())).into();
         Ok(Self { http, address: Arc::new(address), time: LONGEST_REQUEST, settings })
     }
@@ -141,11 +131,11 @@ impl Client {
         }
         // A little longer than ClickHouse's own limit, whose error says more.
         let request = request.timeout(self.time + self.time / 8).body(body);
-        let response = request.send().map_err(|error| failed(&error))?;
+        let response = self.http.send(request).map_err(|error| failed(&error))?;
         let (status, headers) = (response.status(), response.headers());
         let succeeded = status.is_success() && !headers.contains_key("x-clickhouse-exception-code");
         let is_packed = headers.get(CONTENT_ENCODING).is_some_and(|encoding| encoding == "zstd");
-        let mut answer: Box<dyn BufRead> = Box::new(BufReader::with_capacity(64 << 10, response));
+        let mut answer: Box<dyn BufRead> = Box::new(self.http.body(response));
         if is_packed && !answer.fill_buf().map_err(|error| failed(&error))?.is_empty() {
             answer = Box::new(BufReader::new(zstd::Decoder::with_buffer(answer).map_err(|error| failed(&error))?));
         }

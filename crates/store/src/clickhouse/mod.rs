@@ -18,6 +18,7 @@ mod search;
 mod select;
 mod sql_guard;
 mod statistics;
+mod transport;
 mod upkeep;
 mod user_sql;
 mod wire;

@@ -183,3 +183,11 @@ fn a_newer_format_and_foreign_tables_are_refused() {
         );
     }
 }
+
+#[tokio::test]
+#[ignore = "needs ClickHouse"]
+async fn it_can_be_used_and_dropped_inside_a_runtime() {
+    let database = Database::new();
+    assert_eq!(listed(&*store(&*server(&database)), ""), []);
+    std::thread::spawn(|| drop(database)).join().unwrap();
+}

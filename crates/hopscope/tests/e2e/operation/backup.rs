@@ -14,7 +14,7 @@ pub fn copy_over(from: &Path, to: &Path) {
 
 #[test]
 fn a_backup_restores_every_project_but_no_erased_run() {
-    let mut server = Server::with_config("server.require_keys = true");
+    let mut server = Server::on(Storage::embedded(), "server.require_keys = true", &[]);
     let (kept, erased, elsewhere) = (stored_run(&server, "Why?"), stored_run(&server, "Who?"), small_run("How?"));
     success(server.request(Method::POST, "/v1/traces").header("x-hopscope-project", "shop").json(&request(&elsewhere)));
     assert!(server.cli(&["backup", "copy"]).starts_with("Copied 2 projects"));
@@ -38,12 +38,26 @@ fn a_backup_restores_every_project_but_no_erased_run() {
     success(server.request(Method::GET, &run_path(&elsewhere)).header("x-hopscope-project", "shop"));
 }
 
+#[test]
+fn a_backup_of_either_store_opens_as_a_data_folder() {
+    let (server, mut restored) = (Server::start(), Server::on(Storage::embedded(), "", &[]));
+    let run = stored_run(&server, "Why?");
+    server.cli(&["backup", "copy"]);
+    restored.kill();
+    std::fs::remove_dir_all(restored.path("data")).unwrap();
+    copy_over(&server.path("copy"), &restored.path("data"));
+    restored.launch();
+    assert!(has_bodies(&restored, &run));
+    assert_eq!(restored.get("/api/stats"), server.get("/api/stats"));
+    stored_run(&restored, "And then?");
+}
+
 #[cfg(unix)]
 #[test]
 fn data_and_backups_are_private_to_their_owner() {
     use std::os::unix::fs::PermissionsExt;
 
-    let server = Server::start();
+    let server = Server::on(Storage::embedded(), "", &[]);
     stored_run(&server, "Why?");
     server.cli(&["backup", "copy"]);
     for file in ["data", "copy"].into_iter().flat_map(|folder| walkdir::WalkDir::new(server.path(folder))) {
