@@ -116,15 +116,16 @@ fn missing_parts(source: &dyn Store, target: &dyn Store, runs: &[TraceId]) -> Re
     Ok(all)
 }
 
-fn copy_parts(source: &dyn Store, runs: Vec<Vec<Part>>, write: impl Fn(&[Part]) -> Result<()>) -> Result<()> {
+fn copy_parts(source: &dyn Store, mut runs: Vec<Vec<Part>>, write: impl Fn(&[Part]) -> Result<()>) -> Result<()> {
+    source.preload_bodies(&mut runs, 4 * BYTES_PER_WRITE as u64)?;
     let (mut batch, mut bytes) = (Vec::new(), 0);
     for parts in runs.iter().flat_map(|parts| parts.chunks(PARTS_PER_READ)) {
-        let digests: Vec<_> = parts.iter().map(|part| part.digest).collect();
+        let digests: Vec<_> = parts.iter().filter(|part| part.bodies.is_empty()).map(|part| part.digest).collect();
         let mut bodies: HashMap<_, _> = source.bodies(parts[0].trace_id, &digests)?.into_iter().collect();
         for part in parts {
-            let bodies = bodies.remove(&part.digest).unwrap_or_default();
+            let bodies = bodies.remove(&part.digest).unwrap_or_else(|| part.bodies.clone());
             bytes += part.metadata.len() + bodies.len();
-            batch.push(Part { bodies, ..part.clone() });
+            batch.push(Part { bodies, metadata: part.metadata.clone(), ..*part });
         }
         if bytes >= BYTES_PER_WRITE {
             write(&std::mem::take(&mut batch))?;

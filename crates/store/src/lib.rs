@@ -69,6 +69,11 @@ pub trait Parts {
     /// The `bodies` of the parts with these digests. Thinned and unknown parts are left out.
     fn bodies(&self, run: TraceId, digests: &[u64]) -> Result<Vec<(u64, Vec<u8>)>>;
 
+    /// Fills in up to `bytes` of these runs' bodies, in a store where that costs less than asking for each.
+    fn preload_bodies(&self, _runs: &mut [Vec<Part>], _bytes: u64) -> Result<()> {
+        Ok(())
+    }
+
     /// Puts `new` in place of the parts with the digests `old`. A reader may see both, but never neither.
     /// The run keeps its place in [`Parts::changes`].
     fn replace_parts(&self, run: TraceId, old: &[u64], new: &[Part]) -> Result<()>;

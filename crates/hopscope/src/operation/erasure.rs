@@ -21,8 +21,6 @@ use crate::pipeline::read_run;
 use crate::project::{Project, store_error};
 use crate::{eval, search};
 
-/// Where the analyst notes how far it has got. Were it missing, every run would be looked at afresh.
-const CHECKPOINT: (&str, &str) = ("checkpoints", "analyst");
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(10);
 const PARTS_PER_LOOK: usize = 20_000;
 const RUNS_PER_STEP: usize = 1000;
@@ -134,7 +132,8 @@ fn has_phrases(project: &Project, run: TraceId, filter: &Filter) -> Result<bool>
 
 /// The runs whose records may be out of date. It waits for each to have a record, through which its twins find it.
 fn catch_up(project: &Project) -> Result<BTreeSet<TraceId>> {
-    let checkpoint = || project.load::<i64>(CHECKPOINT.0, CHECKPOINT.1).map(Option::unwrap_or_default);
+    let (collection, key) = ChangeCursor::DOCUMENT;
+    let checkpoint = || project.load::<i64>(collection, key).map(Option::unwrap_or_default);
     let (mut cursor, mut recent) = (ChangeCursor(checkpoint()?), BTreeSet::new());
     loop {
         let changes = project.store.changes(cursor, PARTS_PER_LOOK)?;

@@ -45,12 +45,33 @@ impl Parts for Project {
     }
 
     fn bodies(&self, run: TraceId, digests: &[u64]) -> Result<Vec<(u64, Vec<u8>)>> {
+        if digests.is_empty() {
+            return Ok(Vec::new());
+        }
         let mut oldest = HashMap::default();
         for ((_, _, digest), Blob(bodies)) in self.live_parts::<Blob>(&[run], &among("digest", digests), "bodies")? {
             oldest.entry(digest).or_insert(bodies);
         }
         let found = digests.iter().filter_map(|digest| oldest.remove_entry(digest));
         Ok(found.filter(|(_, bodies)| !bodies.is_empty()).collect())
+    }
+
+    fn preload_bodies(&self, runs: &mut [Vec<Part>], mut bytes: u64) -> Result<()> {
+        let ids: Vec<_> = runs.iter().filter_map(|parts| Some(parts.first()?.trace_id)).collect();
+        let sizes = self.live_parts::<u64>(&ids, "true", "body_bytes")?;
+        let fitting = sizes.chunk_by(|(a, _), (b, _)| a.0 == b.0).filter_map(|parts| {
+            let size = parts.iter().map(|(_, size)| size).sum::<u64>();
+            bytes = bytes.checked_sub(size).filter(|_| size > 0)?;
+            parts.first().map(|((run, ..), _)| *run)
+        });
+        let mut found: HashMap<Key, Blob> =
+            self.live_parts(&Vec::from_iter(fitting), "true", "bodies")?.into_iter().collect();
+        for part in runs.iter_mut().flatten() {
+            if let Some(Blob(bodies)) = found.remove(&(part.trace_id, part.received, part.digest)) {
+                part.bodies = bodies;
+            }
+        }
+        Ok(())
     }
 
     fn replace_parts(&self, run: TraceId, old: &[u64], new: &[Part]) -> Result<()> {

@@ -27,6 +27,9 @@ pub fn parts_are_kept_once_and_in_order(backend: &dyn Backend) {
     store.append(&[part(1, 7, "seven"), part(1, 9, "nine")]).unwrap();
     assert_eq!(store.parts(&[id(2), id(1)]).unwrap(), [vec![], vec![bare(3), bare(7), bare(9)]]);
     assert_eq!(store.bodies(id(1), &[3, 7, 8]).unwrap(), [(7, b"seven".to_vec())]);
+    let mut runs = store.parts(&[id(1)]).unwrap();
+    store.preload_bodies(&mut runs, 8).unwrap();
+    assert!(runs[0].iter().map(|part| part.bodies.len()).sum::<usize>() <= 8);
 
     store.replace_parts(id(1), &[3, 7], &[part(1, 5, "both")]).unwrap();
     assert_eq!(store.parts(&[id(1)]).unwrap(), [[bare(5), bare(9)]]);
