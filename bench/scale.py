@@ -80,7 +80,7 @@ def other_questions(trace_id: str, phrase: str) -> Questions:
 
 
 def mcp_account(trace_id: str) -> bool:
-    request = {"name": "get_run", "arguments": {"run": trace_id}}
+    request = {"name": "read_run", "arguments": {"run": trace_id}}
     return b"researcher" in fetch("/mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": request})
 
 

@@ -65,9 +65,22 @@ pub fn list(project: &Project, mut query: ListQuery) -> Result<RunList> {
 }
 
 fn verify(project: &Project, filter: &Filter, summary: RunSummary) -> Result<Option<ListedRun>> {
-    let mut archive = project.archive(summary.trace_id)?;
-    let mut hit = None;
-    for (phrase, negated) in filter.phrases() {
+    let hits = find_phrases(project, summary.trace_id, filter.phrases())?;
+    Ok(hits.map(|hits| ListedRun { summary, hit: hits.into_iter().next() }))
+}
+
+/// Where the wanted phrases are, if the run has them all and none of the negated ones.
+pub fn find_phrases<'a>(
+    project: &Project,
+    run: TraceId,
+    phrases: impl Iterator<Item = (&'a str, bool)>,
+) -> Result<Option<Vec<Hit>>> {
+    let (mut phrases, mut hits) = (phrases.peekable(), Vec::new());
+    if phrases.peek().is_none() {
+        return Ok(Some(hits));
+    }
+    let mut archive = project.archive(run)?;
+    for (phrase, negated) in phrases {
         let found = match archive.find(phrase).map_err(store_error) {
             Err(StoreError::Damaged(_)) => None,
             found => found?,
@@ -75,9 +88,9 @@ fn verify(project: &Project, filter: &Filter, summary: RunSummary) -> Result<Opt
         if found.is_some() == negated {
             return Ok(None);
         }
-        hit = hit.or(found.map(|found| Hit { span_id: found.span_id, snippet: found.snippet }));
+        hits.extend(found.map(|found| Hit { span_id: found.span_id, snippet: found.snippet }));
     }
-    Ok(Some(ListedRun { summary, hit }))
+    Ok(Some(hits))
 }
 
 /// Every run that matches, newest first, a page at a time.

@@ -28,6 +28,7 @@ mod storage;
 
 pub use batch::{Batch, Rejection};
 pub use decode::{Decoder, PayloadCheck};
+pub use normalise::messages::read_answer;
 pub use otlp::{DecodeError, Encoding, Signal};
 pub use redact::{RedactionSettings, SettingsError};
 pub use storage::{Archive, ArchiveError, BodyLoader, Facts, Hit, Packer, annotation_part, read_facts};

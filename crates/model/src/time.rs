@@ -134,6 +134,7 @@ saturating!(Add, add, saturating_add, Nanos, Nanos, Nanos);
 saturating!(Sub, sub, saturating_sub, Nanos, Nanos, Nanos);
 
 impl AddAssign for Nanos {
+    #[inline]
     fn add_assign(&mut self, other: Self) {
         *self = *self + other;
     }

@@ -23,12 +23,14 @@ impl Usage {
     }
 
     /// Input plus output.
+    #[inline]
     pub fn total(&self) -> Option<u64> {
         add_known(self.input_tokens, self.output_tokens, u64::saturating_add)
     }
 }
 
 impl AddAssign for Usage {
+    #[inline]
     fn add_assign(&mut self, other: Self) {
         let add = |sum: &mut Option<u64>, count| *sum = add_known(*sum, count, u64::saturating_add);
         add(&mut self.input_tokens, other.input_tokens);
@@ -51,6 +53,7 @@ pub struct Spend {
 }
 
 impl AddAssign for Spend {
+    #[inline]
     fn add_assign(&mut self, other: Self) {
         self.llm_calls += other.llm_calls;
         self.usage += other.usage;

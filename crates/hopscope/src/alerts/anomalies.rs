@@ -89,6 +89,10 @@ impl Learned {
         if self.by_workflow.len() >= MOST_WORKFLOWS && !self.by_workflow.contains_key(&workflow) {
             return;
         }
+        // A trace that only repeats another's call says nothing of its own.
+        if run.summary.llm_calls == 0 && run.agents.is_empty() && !run.linked_runs.is_empty() {
+            return;
+        }
         let baseline = self.by_workflow.entry(workflow).or_default();
         let earlier_score = update.previous.as_ref().and_then(|stored| stored.summary.score);
         for metric in Metric::ALL {

@@ -21,7 +21,7 @@ pub fn routes() -> ApiRouter {
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct Diagnosis {
-    /// The most widespread first.
+    /// What makes figures wrong or incomplete comes first, and then the most widespread.
     pub problems: Vec<Problem>,
 }
 
@@ -48,7 +48,8 @@ async fn doctor(Reader(project): Reader, Query(params): Query<FilterQuery>) -> A
         problems.extend(
             project.rejections().into_iter().map(|(reason, rejections)| explain_rejections(reason, rejections)),
         );
-        problems.sort_by_key(|problem| Reverse(problem.count));
+        let is_harmless = |kind| matches!(kind, SymptomKind::DoubleInstrumentation | SymptomKind::NoContent);
+        problems.sort_by_key(|problem| (is_harmless(problem.kind), Reverse(problem.count)));
         Ok(Json(Diagnosis { problems }))
     })
     .await
@@ -75,7 +76,7 @@ fn explain(SymptomTotals { kind, subject, runs, spans, example }: SymptomTotals)
         ),
         SymptomKind::NoContent => (
             format!("Model calls from {name} carry no messages, so they cannot be searched, judged or replayed."),
-            "If you want them, set OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY (older instrumentations take true, and need logs exported too).".into(),
+            "If you want them, turn on the instrumentation's content capture. For OpenTelemetry's own that is OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY (older ones take true, and need logs exported too).".into(),
         ),
         SymptomKind::UnpricedModel => (
             format!("{name} has no known price, so its calls are missing from the cost."),

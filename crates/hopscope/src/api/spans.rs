@@ -150,6 +150,8 @@ pub struct ModelCall<'a> {
     pub span: &'a SpanView,
     pub agent_span: Option<SpanId>,
     twins: Vec<SpanId>,
+    /// The step around it, if that holds no other call.
+    own_step: Option<SpanId>,
 }
 
 impl ModelCall<'_> {
@@ -161,6 +163,11 @@ impl ModelCall<'_> {
                 content = archive.content(*twin)?.filter(|twin| !twin.input_messages.is_empty()).unwrap_or(content);
             }
         }
+        // Some frameworks note the answer only on the step around the call.
+        if let Some(step) = self.own_step.filter(|_| content.output_messages.is_empty() && self.span.error.is_none()) {
+            let answer = archive.content(step)?.and_then(|step| step.output);
+            content.output_messages = answer.map(|answer| hopscope_ingest::read_answer(&answer)).unwrap_or_default();
+        }
         Ok(content)
     }
 }
@@ -169,7 +176,12 @@ impl ModelCall<'_> {
 pub fn model_calls(run: &Run) -> Vec<ModelCall<'_>> {
     let counted_at = |span: &SpanView| span.call.as_ref()?.counted_at.filter(|at| at.trace_id == run.summary.trace_id);
     let mut twins: HashMap<SpanId, Vec<SpanId>> = HashMap::default();
+    let steps = run.spans.iter().filter(|span| span.kind == SpanKind::Step);
+    let mut calls_in_step: HashMap<SpanId, usize> = steps.map(|step| (step.span_id, 0)).collect();
     for span in run.spans.iter().filter(|span| span.kind == SpanKind::Llm) {
+        if let Some(calls) = span.parent_id.and_then(|parent| calls_in_step.get_mut(&parent)) {
+            *calls += 1;
+        }
         if let Some(at) = counted_at(span) {
             twins.entry(at.span_id).or_default().push(span.span_id);
         }
@@ -184,6 +196,7 @@ pub fn model_calls(run: &Run) -> Vec<ModelCall<'_>> {
                 span,
                 agent_span: agents_above.last().map(|agent| agent.span_id),
                 twins: twins.remove(&span.span_id).unwrap_or_default(),
+                own_step: span.parent_id.filter(|parent| calls_in_step.get(parent) == Some(&1)),
             }),
             _ => {}
         }

@@ -67,6 +67,9 @@ fn visible(run: &Run, all: bool) -> Vec<(usize, &SpanView)> {
         .chain(run.failure.as_ref().map(|failure| failure.span_id))
         .collect();
     let has_agents = run.spans.iter().any(|span| span.kind != SpanKind::Step);
+    // Steps that only pass a failure up are noise too, but not the one where it began.
+    let passed_up: HashSet<SpanId> =
+        run.spans.iter().filter_map(|span| span.error.as_ref().and(span.parent_id)).collect();
     let mut above: Vec<u32> = Vec::new();
     let mut rows = Vec::new();
     for span in &run.spans {
@@ -76,7 +79,8 @@ fn visible(run: &Run, all: bool) -> Vec<(usize, &SpanView)> {
             Some(call) if span.kind == SpanKind::Llm => call.counted_at.is_some(),
             _ => span.kind == SpanKind::Step && span.decision.is_none() && span.agent.is_some() && has_agents,
         };
-        if all || !is_noise || span.depth == 0 || named.contains(&span.span_id) {
+        let failed_first = span.error.is_some() && !passed_up.contains(&span.span_id);
+        if all || !is_noise || failed_first || span.depth == 0 || named.contains(&span.span_id) {
             rows.push((above.len().min(DEEPEST), span));
             above.push(span.depth);
         }

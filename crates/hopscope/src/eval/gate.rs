@@ -83,7 +83,8 @@ fn check(
     }
     let mut problems = run_problems(&run);
     if let Some(wording) = wording
-        && !(expected.matches(&run) && super::recording::has_phrases(project, listed.trace_id, expected.phrases())?)
+        && !(expected.matches(&run)
+            && crate::search::find_phrases(project, listed.trace_id, expected.phrases())?.is_some())
     {
         problems.push(format!("it does not match {wording}"));
     }

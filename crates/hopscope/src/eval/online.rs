@@ -13,7 +13,6 @@ use hopscope_store::{Document, KeyRange, Result};
 use serde::{Deserialize, Serialize};
 
 use super::judging::{JudgeRequest, annotations, judge_stored};
-use super::recording::has_phrases;
 use super::spending::{DAY, Payer, is_capped};
 use crate::api::{ApiError, blocking};
 use crate::app::App;
@@ -157,8 +156,14 @@ async fn drain(app: &Arc<App>) -> anyhow::Result<Option<Duration>> {
 async fn attempt(app: Arc<App>, project: Arc<Project>, key: String, job: Job) -> Result<(), ApiError> {
     let outcome = async {
         let (project_now, run, phrases) = (project.clone(), job.run, job.phrases.clone());
-        let phrases =
-            move || has_phrases(&project_now, run, phrases.iter().map(|(phrase, negated)| (phrase.as_str(), *negated)));
+        let phrases = move || {
+            Ok(crate::search::find_phrases(
+                &project_now,
+                run,
+                phrases.iter().map(|(phrase, negated)| (phrase.as_str(), *negated)),
+            )?
+            .is_some())
+        };
         if !blocking(phrases).await? {
             return Ok(Vec::new());
         }

@@ -34,17 +34,3 @@ pub fn take_case(project: &Project, run: &Run, agent: Option<&str>, span: Option
 pub fn is_erased(project: &Project, run: TraceId) -> Result<bool, ApiError> {
     Ok(project.store.erased(TraceId::new(run.get() - 1), 1)? == [run])
 }
-
-/// Each phrase comes with whether it is negated.
-pub fn has_phrases<'a>(
-    project: &Project,
-    run: TraceId,
-    phrases: impl Iterator<Item = (&'a str, bool)>,
-) -> Result<bool, ApiError> {
-    for (phrase, negated) in phrases {
-        if project.archive(run)?.find(phrase)?.is_some() == negated {
-            return Ok(false);
-        }
-    }
-    Ok(true)
-}

@@ -127,6 +127,21 @@ fn the_transcript_shows_only_what_is_new_in_each_call() {
 }
 
 #[test]
+fn every_recording_has_a_readable_transcript() {
+    let server = Server::start();
+    for recording in corpus::all().into_iter().filter(|recording| !recording.name.contains("retry")) {
+        recording.send(&server);
+        let turns = server.get(&format!("/api/runs/{}/transcript", recording.trace_ids()[0]))["turns"].take();
+        for turn in turns.as_array().unwrap() {
+            let answer = &turn["output_messages"][0]["parts"][0];
+            let is_wrapper = answer["content"].as_str().is_some_and(|text| text.starts_with('{'));
+            assert!(answer.is_object() && !is_wrapper, "{}: {turn}", recording.name);
+            assert!(!turn.to_string().contains("message_content"), "{}: {turn}", recording.name);
+        }
+    }
+}
+
+#[test]
 fn sql_reads_the_views_and_nothing_else() {
     let server = Server::start();
     send_all(&server, &[small_run("=HYPERLINK(\"x\")")]);

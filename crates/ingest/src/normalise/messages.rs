@@ -50,7 +50,8 @@ pub fn read(text: &str, role: &str) -> Vec<Message> {
 
 /// As [`read`], but an object that is no provider's response is the model's own answer.
 pub fn read_answer(text: &str) -> Vec<Message> {
-    let keys = ["role", "choices", "candidates", "generations", "output", "content", "finish_reason", "lc"];
+    let keys =
+        ["role", "choices", "candidates", "generations", "output", "content", "finish_reason", "lc", "toolCalls"];
     match Json::structure(text) {
         Some(json) if json.is_object() && json.object().first(&keys).is_none() => vec![said("assistant", text)],
         _ => read(text, "assistant"),

@@ -99,6 +99,7 @@ fn tool_result(result: &Object) -> MessagePart {
 /// A list of text blocks as their text, and anything else as it is.
 pub fn result_text(content: Json) -> String {
     let block = |item: Json| {
+        let item = item.get("message_content").unwrap_or(item);
         let is_text_block =
             item.members().all(|(key, _)| matches!(key, "type" | "text" | "annotations" | "cache_control"));
         Some(item.get("text").filter(|_| is_text_block)?.string()?.into_owned())
