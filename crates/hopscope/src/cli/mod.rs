@@ -4,6 +4,8 @@ mod client;
 mod cost;
 mod diff;
 mod doctor;
+#[cfg(test)]
+mod reference;
 mod runs;
 mod serve;
 mod show;
