@@ -75,6 +75,8 @@ pub struct Limits {
     pub patience: Period,
     pub projects: usize,
     pub spans_per_run: usize,
+    /// Runs being opened at once.
+    pub run_reads: u8,
     /// In each project.
     pub open_runs: usize,
     /// Of workflows, agents, tools and models together, in a project in a day.
@@ -89,6 +91,7 @@ impl Default for Limits {
             patience: Period(Nanos::seconds(30)),
             projects: 100,
             spans_per_run: 250_000,
+            run_reads: 4,
             open_runs: 1_000_000,
             names: 100_000,
         }

@@ -25,6 +25,8 @@ const INFLATE_STEP: u64 = 1 << 20;
 const DECODED_PER_RESERVED: usize = 4;
 
 pub struct Intake {
+    /// Turns at opening a run, which compete with requests for memory.
+    pub run_reads: Arc<Semaphore>,
     memory: MemoryBudget,
     decoders: Arc<Semaphore>,
     quotas: Mutex<BTreeMap<ProjectName, Arc<Mutex<Quota>>>>,
@@ -89,6 +91,7 @@ impl Refusal {
 impl Intake {
     pub fn start(limits: &Limits) -> Self {
         Self {
+            run_reads: Arc::new(Semaphore::new(limits.run_reads.into())),
             memory: MemoryBudget::new(limits.request_bytes().max(64 << 20)),
             decoders: Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from))),
             quotas: Mutex::default(),

@@ -5,13 +5,13 @@ mod rules;
 mod settings;
 mod sweep;
 
-use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hopscope_model::ProjectName;
-use hopscope_store::Result;
+use hopscope_model::{ProjectName, TraceId};
+use hopscope_store::{Removal, Result};
 
 use self::rules::Rule;
 use self::settings::Policy;
@@ -28,6 +28,8 @@ const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 /// While runs are removed all the time, shrinking the files takes no more than a twentieth of it.
 const REST_PER_RECLAIM: u32 = 20;
+/// Longer than the analyst takes from reading a run to storing its record.
+const SECOND_LOOK_AFTER: Duration = Duration::from_secs(10);
 const BY_AGE: [Rule; 3] = [Rule::OldRuns, Rule::OldBodies, Rule::Sample];
 
 pub fn start(app: &Arc<App>) {
@@ -71,6 +73,7 @@ fn pause_for(policy: &Policy) -> Duration {
 struct Keeper {
     policy: Policy,
     sweeps: BTreeMap<Rule, Sweep>,
+    lately_expired: VecDeque<(Instant, Vec<TraceId>)>,
     next_reclaim: Instant,
     is_over_cap: bool,
 }
@@ -78,11 +81,18 @@ struct Keeper {
 impl Keeper {
     fn new(app: &App, project: &Project) -> Self {
         let policy = Policy::of(&app.config, &project.name);
-        Self { policy, sweeps: BTreeMap::new(), next_reclaim: Instant::now(), is_over_cap: false }
+        Self {
+            policy,
+            sweeps: BTreeMap::new(),
+            lately_expired: VecDeque::new(),
+            next_reclaim: Instant::now(),
+            is_over_cap: false,
+        }
     }
 
     /// Says how long it is until there may be more to do.
     fn work(&mut self, app: &App, project: &Project) -> Result<Duration> {
+        self.remove_leftovers(app, project)?;
         let mut more = false;
         for rule in BY_AGE {
             more |= self.step(app, project, rule, u64::MAX)?.more;
@@ -96,6 +106,21 @@ impl Keeper {
             self.next_reclaim = Instant::now() + REST_PER_RECLAIM * began.elapsed();
         }
         Ok(if more { Duration::ZERO } else { pause_for(&self.policy) })
+    }
+
+    /// A run that expires while it is being analysed gets a record again, with nothing behind it.
+    fn remove_leftovers(&mut self, app: &App, project: &Project) -> Result<()> {
+        while self.lately_expired.front().is_some_and(|(when, _)| when.elapsed() > SECOND_LOOK_AFTER) {
+            let runs = self.lately_expired.pop_front().map(|(_, runs)| runs).unwrap_or_default();
+            let recorded = project.store.run_states(&runs)?.into_iter().flatten();
+            let closure = app.operation.traffic.close(recorded.map(|stored| stored.summary.trace_id));
+            for run in &closure.runs {
+                if project.parts(*run)?.is_empty() {
+                    project.store.remove(&[*run], Removal::Expire)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn make_room(&mut self, app: &App, project: &Project) -> Result<()> {
@@ -128,6 +153,10 @@ impl Keeper {
             Entry::Vacant(_) if rule.age(&self.policy).is_none() => return Ok(Progress::default()),
             Entry::Vacant(slot) => slot.insert(Sweep::resume(project, rule, &self.policy)?),
         };
-        sweep.step(app, project, &self.policy, enough)
+        let mut progress = sweep.step(app, project, &self.policy, enough)?;
+        if !progress.expired.is_empty() {
+            self.lately_expired.push_back((Instant::now(), std::mem::take(&mut progress.expired)));
+        }
+        Ok(progress)
     }
 }

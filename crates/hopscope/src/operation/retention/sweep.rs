@@ -47,6 +47,8 @@ struct Place {
 #[derive(Default)]
 pub struct Progress {
     pub bytes: u64,
+    /// The runs that it removed whole.
+    pub expired: Vec<TraceId>,
     /// There may be more to do at once.
     pub more: bool,
 }
@@ -70,17 +72,19 @@ impl Sweep {
         due.sort_unstable();
         let due: Vec<TraceId> = due.into_iter().take(RUNS_PER_STEP).map(|(_, run)| run).collect();
 
-        let (ripe, mut bytes) = (self.ripe(project, &due, age)?, 0);
+        let (ripe, mut progress) = (self.ripe(project, &due, age)?, Progress::default());
         if !ripe.is_empty() {
             let rules = Rules::load(app, project, policy)?;
             for runs in ripe.chunks(RUNS_PER_REMOVAL) {
-                if bytes < enough && !app.is_stopping() {
-                    bytes += self.remove(app, project, &rules, runs, enough - bytes)?;
+                if progress.bytes < enough && !app.is_stopping() {
+                    let (removed, bytes) = self.remove(app, project, &rules, runs, enough - progress.bytes)?;
+                    progress.bytes += bytes;
+                    progress.expired.extend(removed.into_iter().filter(|_| self.rule.takes_whole_runs()));
                 }
             }
         }
         self.save(project)?;
-        Ok(Progress { bytes, more: due.len() == RUNS_PER_STEP || unread && self.waiting.len() < MOST_WAITING })
+        Ok(Progress { more: due.len() == RUNS_PER_STEP || unread && self.waiting.len() < MOST_WAITING, ..progress })
     }
 
     /// True if there may be more to read.
@@ -108,7 +112,15 @@ impl Sweep {
         Ok(runs)
     }
 
-    fn remove(&mut self, app: &App, project: &Project, rules: &Rules, runs: &[Candidate], enough: u64) -> Result<u64> {
+    /// Gives the runs that it took something of, and how many bytes that was.
+    fn remove(
+        &mut self,
+        app: &App,
+        project: &Project,
+        rules: &Rules,
+        runs: &[Candidate],
+        enough: u64,
+    ) -> Result<(Vec<TraceId>, u64)> {
         let _upkeep = project.upkeep.lock();
         let ids: Vec<TraceId> = runs.iter().map(|run| run.id).collect();
         let closure = app.operation.traffic.close(ids.iter().copied());
@@ -131,7 +143,7 @@ impl Sweep {
             }
         }
         if doomed.is_empty() {
-            return Ok(0);
+            return Ok((doomed, 0));
         }
         let (counter, outcome) = if self.rule.takes_whole_runs() {
             (Counter::Expired, project.store.remove(&doomed, Removal::Expire).map(drop))
@@ -142,7 +154,7 @@ impl Sweep {
         doomed.iter().for_each(|run| project.packer.lock().forget(*run));
         outcome?;
         app.operation.count(counter, &project.name, doomed.len() as u64);
-        Ok(bytes)
+        Ok((doomed, bytes))
     }
 
     /// Going over runs again after a restart does no harm, so this can be rare.

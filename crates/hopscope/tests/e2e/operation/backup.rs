@@ -1,20 +1,10 @@
 //! Backup, and the two ways to restore one.
 
-use std::path::Path;
-
 use super::*;
-
-pub fn copy_over(from: &Path, to: &Path) {
-    for file in walkdir::WalkDir::new(from).into_iter().map(Result::unwrap).filter(|file| file.file_type().is_file()) {
-        let target = to.join(file.path().strip_prefix(from).unwrap());
-        std::fs::create_dir_all(target.parent().unwrap()).unwrap();
-        std::fs::copy(file.path(), target).unwrap();
-    }
-}
 
 #[test]
 fn a_backup_restores_every_project_but_no_erased_run() {
-    let mut server = Server::on(Storage::embedded(), "server.require_keys = true", &[]);
+    let mut server = embedded("server.require_keys = true");
     let (kept, erased, elsewhere) = (stored_run(&server, "Why?"), stored_run(&server, "Who?"), small_run("How?"));
     success(server.request(Method::POST, "/v1/traces").header("x-hopscope-project", "shop").json(&request(&elsewhere)));
     assert!(server.cli(&["backup", "copy"]).starts_with("Copied 2 projects"));
@@ -57,7 +47,7 @@ fn a_backup_of_either_store_opens_as_a_data_folder() {
 fn data_and_backups_are_private_to_their_owner() {
     use std::os::unix::fs::PermissionsExt;
 
-    let server = Server::on(Storage::embedded(), "", &[]);
+    let server = embedded("");
     stored_run(&server, "Why?");
     server.cli(&["backup", "copy"]);
     for file in ["data", "copy"].into_iter().flat_map(|folder| walkdir::WalkDir::new(server.path(folder))) {

@@ -20,17 +20,29 @@ fn files_with(server: &Server, needles: &[&str]) -> Vec<String> {
 
 #[test]
 fn an_erased_run_is_in_no_read_and_no_file_and_stays_gone() {
-    let mut server = Server::start();
+    let mut server = embedded("");
     let kept = stored_run(&server, "Why?");
-    let mut run = run_of(SECRET, &format!("Where is {SECRET}? {}", noise(2 << 20, 1)));
+    let mut run = run_of(SECRET, &format!("Where is {SECRET}? {}", noise(1 << 20, 1)));
     run[0] = run[0].clone().with("hopscope.budget.tokens", 10);
     let id = run[0].trace_id.clone();
     server.send(&run);
     server.settled(&id);
+    server.post(&format!("{}/scores", run_path(&run)), &json!({"name": "thumbs", "value": 0, "reason": SECRET}));
+    let case = server.post("/api/datasets/hard/cases", &json!({"run": id}))["added"][0].as_str().unwrap().to_owned();
+    let replay = server.post("/api/replays/start", &json!({"run": id, "force": true, "no_judge": true}));
+    let replay = format!("/api/runs/{}", replay["trace_id"].as_str().unwrap());
 
-    let reads = ["/api/runs", "/api/runs?q=zanzibarquokka", "/api/stats?by=user", "/api/alerts"];
+    let reads = [
+        "/api/runs",
+        "/api/runs?q=zanzibarquokka",
+        "/api/stats?by=user",
+        "/api/alerts",
+        "/api/runs?q=is:replay",
+        "/api/datasets/hard",
+        &replay,
+    ];
     let tells = |server: &Server, path: &str| {
-        let text = server.get(path).to_string();
+        let text = answer(server.request(Method::GET, path)).1.to_string();
         text.contains(SECRET) || text.contains(&id)
     };
     wait_until("every read to show the run", || reads.iter().all(|path| tells(&server, path)));
@@ -41,11 +53,15 @@ fn an_erased_run_is_in_no_read_and_no_file_and_stays_gone() {
         });
     }
 
-    assert_eq!(success(server.request(Method::DELETE, &run_path(&run)))["deleted"], 1);
+    assert_eq!(
+        success(server.request(Method::DELETE, &run_path(&run))),
+        json!({"deleted": 2, "matched": 1, "copies": 1})
+    );
+    assert_eq!(answer(server.request(Method::GET, &format!("/api/datasets/hard/cases/{case}"))).0, 404);
     assert_eq!(reads.iter().find(|path| tells(&server, path)), None);
     assert_eq!(server.post("/api/sql", &json!({"query": "SELECT count(*) FROM spans"}))["rows"], json!([[5]]));
     wait_until("the bytes to leave the files", || files_with(&server, &[SECRET, &id]).is_empty());
-    wait_until("the files to shrink", || disk_bytes(&server) < f64::from(1 << 20));
+    wait_until("the files to shrink", || disk_bytes(&server) < f64::from(600 << 10));
 
     server.restart();
     server.send(&run);

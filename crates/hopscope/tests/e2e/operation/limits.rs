@@ -69,6 +69,13 @@ fn only_spans_with_new_names_are_rejected_at_the_limit_on_names() {
 }
 
 #[test]
+fn a_run_opens_only_in_its_turn() {
+    let server = Server::with_config("limits = {run_reads = 0, patience = '1s'}");
+    let (status, reply) = answer(server.request(Method::GET, "/api/runs/last"));
+    assert!(status == 503 && reply.to_string().contains("limits.run_reads"), "{reply}");
+}
+
+#[test]
 fn a_connection_beyond_the_limit_is_told_so() {
     let server = Server::with_config("limits.connections = 2");
     let crowd = [connect(&server, ""), connect(&server, "")];

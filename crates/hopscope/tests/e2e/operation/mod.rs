@@ -2,14 +2,30 @@
 
 mod backup;
 mod erasure;
+mod formats;
 mod limits;
 mod metrics;
 mod retention;
 mod tls;
 
+use std::path::Path;
+
 use reqwest::Method;
 
 use crate::support::*;
+
+/// For tests that look at files, which a store in ClickHouse does not have.
+fn embedded(config: &str) -> Server {
+    Server::on(Storage::embedded(), config, &[])
+}
+
+fn copy_over(from: &Path, to: &Path) {
+    for file in walkdir::WalkDir::new(from).into_iter().map(Result::unwrap).filter(|file| file.file_type().is_file()) {
+        let target = to.join(file.path().strip_prefix(from).unwrap());
+        std::fs::create_dir_all(target.parent().unwrap()).unwrap();
+        std::fs::copy(file.path(), target).unwrap();
+    }
+}
 
 /// Sends a [`small_run`] and waits for it to settle.
 fn stored_run(server: &Server, question: &str) -> Vec<Span> {

@@ -29,11 +29,17 @@ fn sampling_takes_only_the_bodies_of_unremarkable_runs() {
     let over_budget = send_changed(&server, |run| run[0] = run[0].clone().with("hopscope.budget.tokens", 10));
     let pinned = stored_run(&server, "Why?");
     pin(&server, &pinned);
+    let [liked, disliked, in_dataset] = [(); 3].map(|()| stored_run(&server, "Why?"));
+    for (run, value) in [(&liked, 5), (&disliked, 2)] {
+        server.post(&format!("{}/scores", run_path(run)), &json!({"name": "overall", "value": value}));
+    }
+    server.post("/api/datasets/hard/cases", &json!({"run": in_dataset[0].trace_id}));
+    wait_until("the scores to be counted", || server.get("/api/stats")["mean_score"] == 3.5);
     let figures = |server: &Server| (server.get("/api/stats"), server.get(&run_path(&good)));
     let before = figures(&server);
 
     let preview: Value = server.cli(&["retention", "--sample", "0", "--grace", "0", "--json"]).parse().unwrap();
-    assert_eq!([&preview["stored"]["runs"], &preview["thinned"]["runs"], &preview["expired"]["runs"]], [5, 1, 0]);
+    assert_eq!([&preview["stored"]["runs"], &preview["thinned"]["runs"], &preview["expired"]["runs"]], [8, 2, 0]);
     assert_eq!(server.get("/api/retention?sample=0")["thinned_later"], preview["thinned"]);
     assert!(has_bodies(&server, &good));
 
@@ -42,10 +48,24 @@ fn sampling_takes_only_the_bodies_of_unremarkable_runs() {
     wait_until("the good run's bodies to go", || !has_bodies(&server, &good));
     assert_eq!(figures(&server), before);
     await_sampling(&server);
-    assert!([&failed, &recovered, &over_budget, &pinned].iter().all(|run| has_bodies(&server, run)));
+    assert!(
+        [&failed, &recovered, &over_budget, &pinned, &disliked, &in_dataset].iter().all(|run| has_bodies(&server, run))
+    );
+    assert!(!has_bodies(&server, &liked));
 
     server.cli(&["pin", &pinned[0].trace_id, "--remove"]);
     wait_until("the unpinned run's bodies to go", || !has_bodies(&server, &pinned));
+}
+
+#[test]
+fn a_run_keeps_its_bodies_while_it_waits_for_a_judge() {
+    let silent_model = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let config = "bodies = {sample = 0, grace = '0'}\n[[eval.online]]\nmodel = 'gpt-4.1'\nfilter = 'user:judged'";
+    let url = format!("http://{}/v1", silent_model.local_addr().unwrap());
+    let server = Server::with_environment(config, &[("OPENAI_BASE_URL", &url)]);
+    let waiting = send_changed(&server, |run| run[0] = run[0].clone().with("user.id", "judged"));
+    await_sampling(&server);
+    assert!(has_bodies(&server, &waiting));
 }
 
 #[test]
@@ -99,7 +119,7 @@ fn bodies_and_then_runs_go_with_age_unless_pinned_or_open() {
     server.restart();
     wait_until("the old run to go", || !exists(&server, &failed));
     assert!(has_bodies(&server, &pinned) && has_bodies(&server, &open));
-    assert_eq!(server.get("/api/stats")["runs"], 2);
+    wait_until("it to leave the statistics", || server.get("/api/stats")["runs"] == 2);
 
     // Unlike an erased run, an expired one may come back.
     server.configure("");
@@ -110,7 +130,7 @@ fn bodies_and_then_runs_go_with_age_unless_pinned_or_open() {
 
 #[test]
 fn the_disk_cap_takes_the_oldest_bodies_first() {
-    let mut server = Server::start();
+    let mut server = embedded("");
     let runs: Vec<_> = (0..12).map(|seed| small_run(&noise(1 << 20, seed))).collect();
     runs.iter().for_each(|run| server.send(run));
     runs.iter().for_each(|run| drop(server.settled(&run[0].trace_id)));
