@@ -15,7 +15,7 @@ test("each project shows its own runs", async ({ page, server }) => {
   await other.goto("/runs?project=default");
   await expect(runRows(other)).toHaveText(["In the default project"]);
   await page.getByRole("button", { name: "24h" }).click();
-  await expect(page.locator(".async")).toHaveAttribute("aria-busy", "false");
+  await expect(page.locator(".async").last()).toHaveAttribute("aria-busy", "false");
   await expect(runRows(page)).toHaveText(["In staging"]);
 });
 

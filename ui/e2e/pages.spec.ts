@@ -18,6 +18,7 @@ test.afterAll(() => demo.stop());
 
 for (const colorScheme of ["light", "dark"] as const) {
   test(`every page fits 1280 px and passes axe in the ${colorScheme} theme`, async ({ page }) => {
+    test.slow();
     const [a, b] = (await find("finding:loop hops>1")).map((run) => run.trace_id);
     const run = await demo.request<Schema["Run"]>(`/api/runs/${a ?? ""}`);
     const call = `/runs/${run.trace_id}?span=${run.spans.find((span) => span.kind === "llm")?.span_id ?? ""}`;

@@ -38,12 +38,12 @@ test("the filter completes from the data, drives the statistics and can be saved
 test("a bad filter, no match and a lost server each say what they are", async ({ page, server }) => {
   await server.send(simpleRun("Plain"));
   await page.goto("/runs?q=status:sideways");
-  await expect(page.getByRole("alert")).toContainText("sideways");
+  await expect(page.getByRole("alert").last()).toContainText("sideways");
   await page.goto("/runs?q=agent:nobody");
   await expect(page.getByText("No runs match")).toBeVisible();
   await server.stop();
   await page.getByRole("button", { name: "24h" }).click();
-  await expect(page.getByRole("alert")).toContainText("cannot be reached");
+  await expect(page.getByRole("alert").last()).toContainText("cannot be reached");
 });
 
 test("the list sorts and pages, and a run steps through it", async ({ page, server }) => {

@@ -5,6 +5,8 @@ import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
+import { expect } from "@playwright/test";
+import type { Schema } from "../../src/api/client";
 import { binary } from "../../scripts/programs.mjs";
 import { exportRequest, type Span } from "./spans";
 
@@ -52,9 +54,15 @@ export class Server {
     return (await response.json()) as T;
   }
 
+  /** Returns once the runs are in the list, which may lag a little behind ingest. */
   async send(spans: Span[], headers?: Record<string, string>) {
     for (let start = 0; start < spans.length; start += SPANS_PER_REQUEST) {
       await this.request("/v1/traces", exportRequest(spans.slice(start, start + SPANS_PER_REQUEST)), headers);
     }
+    const unlisted = async () => {
+      const { runs } = await this.request<Schema["RunList"]>("/api/runs?q=is:any&limit=1000", undefined, headers);
+      return new Set(spans.map(({ trace }) => trace).filter((trace) => runs.every((run) => run.trace_id !== trace)));
+    };
+    await expect.poll(unlisted).toEqual(new Set());
   }
 }

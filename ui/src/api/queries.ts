@@ -53,6 +53,8 @@ export const runListQuery = (list: RunListParams) =>
       body(api.GET("/api/runs", { params: { query: { ...list, limit: RUNS_PER_PAGE, cursor } }, signal })),
     initialPageParam: undefined as string | undefined,
     getNextPageParam: (page) => page.next_cursor,
+    // Before the first run, an empty answer is about to be wrong.
+    refetchInterval: ({ state }) => (!list.q && state.data?.pages[0]?.total === 0 ? 1000 : false),
     placeholderData: keepPreviousData,
   });
 

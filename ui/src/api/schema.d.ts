@@ -1215,7 +1215,7 @@ export interface components {
             /** @default null */
             model?: components["schemas"]["Text"] | null;
             /**
-             * @description Sampling parameters, under OpenTelemetry's names.
+             * @description `temperature`, `top_p`, `max_tokens` and `stop_sequences`.
              * @default {}
              */
             parameters: {
@@ -2335,7 +2335,6 @@ export interface components {
             tool_call_id?: string | null;
             /** @description A handoff's goal, in full. */
             goal?: string | null;
-            decision?: string | null;
             state?: string | null;
             /** @description Bodies were removed by the project's policy. */
             thinned: boolean;

@@ -1,5 +1,4 @@
 import { useQuery } from "@tanstack/react-query";
-import { Suspense } from "react";
 import { Link, Route, Switch, useLocation } from "wouter";
 import { newestRunQuery, sessionQuery } from "../api/queries";
 import { Empty } from "../components/States";
@@ -21,21 +20,19 @@ export function App() {
       <TopBar />
       <main id="main">
         <CrashGuard key={path}>
-          <Suspense>
-            <Switch>
-              {PAGES.map(({ path, filtered, page }) => (
-                <Route key={path} path={path} component={isEmpty && filtered ? ConnectPage : page} />
-              ))}
-              <Route path="/runs/:id">{({ id }) => <RunPage id={id} />}</Route>
-              <Route path="/connect" component={ConnectPage} />
-              <Route>
-                <title>Not found · Hopscope</title>
-                <Empty title="There is no such page">
-                  <Link href="/">Go to the overview</Link>
-                </Empty>
-              </Route>
-            </Switch>
-          </Suspense>
+          <Switch>
+            {PAGES.map(({ path, filtered, page }) => (
+              <Route key={path} path={path} component={isEmpty && filtered ? ConnectPage : page} />
+            ))}
+            <Route path="/runs/:id">{({ id }) => <RunPage id={id} />}</Route>
+            <Route path="/connect" component={ConnectPage} />
+            <Route>
+              <title>Not found · Hopscope</title>
+              <Empty title="There is no such page">
+                <Link href="/">Go to the overview</Link>
+              </Empty>
+            </Route>
+          </Switch>
         </CrashGuard>
       </main>
     </div>

@@ -1,4 +1,4 @@
-import { lazy } from "react";
+import { split } from "../lib/split";
 
 /** The pages of the top bar. `key` follows `g`; pages with `filtered` hand their filter to one another. */
 export const PAGES = [
@@ -7,42 +7,42 @@ export const PAGES = [
     name: "Overview",
     key: "o",
     filtered: true,
-    page: lazy(() => import("../features/overview/OverviewPage")),
+    page: split(() => import("../features/overview/OverviewPage")),
   },
-  { path: "/runs", name: "Runs", key: "r", filtered: true, page: lazy(() => import("../features/runs/RunsPage")) },
+  { path: "/runs", name: "Runs", key: "r", filtered: true, page: split(() => import("../features/runs/RunsPage")) },
   {
     path: "/agents",
     name: "Agents",
     key: "a",
     filtered: true,
-    page: lazy(() => import("../features/agents/AgentsPage")),
+    page: split(() => import("../features/agents/AgentsPage")),
   },
-  { path: "/cost", name: "Cost", key: "c", filtered: true, page: lazy(() => import("../features/cost/CostPage")) },
+  { path: "/cost", name: "Cost", key: "c", filtered: true, page: split(() => import("../features/cost/CostPage")) },
   {
     path: "/threads",
     name: "Threads",
     key: "t",
     filtered: true,
-    page: lazy(() => import("../features/threads/ThreadsPage")),
+    page: split(() => import("../features/threads/ThreadsPage")),
   },
   {
     path: "/alerts",
     name: "Alerts",
     key: "l",
     filtered: false,
-    page: lazy(() => import("../features/alerts/AlertsPage")),
+    page: split(() => import("../features/alerts/AlertsPage")),
   },
-  { path: "/evals", name: "Evals", key: "e", filtered: false, page: lazy(() => import("../features/eval/EvalsPage")) },
-  { path: "/diff", name: "Diff", key: "d", filtered: false, page: lazy(() => import("../features/diff/DiffPage")) },
-  { path: "/sql", name: "SQL", key: "s", filtered: false, page: lazy(() => import("../features/sql/SqlPage")) },
+  { path: "/evals", name: "Evals", key: "e", filtered: false, page: split(() => import("../features/eval/EvalsPage")) },
+  { path: "/diff", name: "Diff", key: "d", filtered: false, page: split(() => import("../features/diff/DiffPage")) },
+  { path: "/sql", name: "SQL", key: "s", filtered: false, page: split(() => import("../features/sql/SqlPage")) },
   {
     path: "/health",
     name: "Health",
     key: "h",
     filtered: false,
-    page: lazy(() => import("../features/health/HealthPage")),
+    page: split(() => import("../features/health/HealthPage")),
   },
 ];
 
-export const RunPage = lazy(() => import("../features/run/RunPage"));
-export const ConnectPage = lazy(() => import("../features/connect/ConnectPage"));
+export const RunPage = split(() => import("../features/run/RunPage"));
+export const ConnectPage = split(() => import("../features/connect/ConnectPage"));

@@ -1,9 +1,11 @@
 /** Text from a trace: indented if it is JSON, otherwise as Markdown or as it is. */
-import { lazy, Suspense, useMemo, useState } from "react";
+import { useMemo, useState } from "react";
 import { count } from "../lib/format";
 import { indentJson } from "../lib/json";
+import { split } from "../lib/split";
 
-const Markdown = lazy(() => import("./Markdown"));
+const PlainText = ({ text }: { text: string }) => <div className="plain-text">{text}</div>;
+const Markdown = split(() => import("./Markdown"), PlainText);
 
 const PREVIEW_CHARACTERS = 1500;
 /** Longer text is shown unstyled, which takes no time. */
@@ -44,19 +46,10 @@ export function Body({ text, markdown }: { text: string; markdown?: boolean }) {
   const isCut =
     isLong && !isWhole && !(markdown && whole.length < MOST_STYLED_CHARACTERS && whole.includes("](data:image/"));
   const shown = isCut ? `${whole.slice(0, PREVIEW_CHARACTERS)}…` : whole;
-  const plain = <div className="plain-text">{shown}</div>;
   const isStyled = markdown && shown.length < MOST_STYLED_CHARACTERS && !DEEP_NESTING.test(shown);
   return (
     <div className="body">
-      {json ? (
-        <Json text={shown} />
-      ) : isStyled ? (
-        <Suspense fallback={plain}>
-          <Markdown text={shown} />
-        </Suspense>
-      ) : (
-        plain
-      )}
+      {json ? <Json text={shown} /> : isStyled ? <Markdown text={shown} /> : <PlainText text={shown} />}
       {(isCut || isWhole) && (
         <button type="button" className="link" onClick={() => setIsWhole(!isWhole)}>
           {isWhole ? "Show less" : `Show all ${count(text.length)} characters`}

@@ -67,8 +67,10 @@ export function FilterInput({ q, onChange }: FilterProps) {
     else if (event.key === "ArrowUp") setActive(Math.max(active - 1, -1));
     else if (chosen && (event.key === "Enter" || event.key === "Tab")) complete(chosen);
     else if (event.key === "Enter") apply(text);
-    else if (event.key === "Escape") event.currentTarget.blur();
-    else return;
+    else if (event.key === "Escape") {
+      flushSync(() => setDraft(undefined));
+      event.currentTarget.blur();
+    } else return;
     event.preventDefault();
   };
 

@@ -1,4 +1,4 @@
-import { diffLines, diffWordsWithSpace } from "diff";
+import { diffLines, diffWords } from "diff";
 import { useMemo, type ReactNode } from "react";
 import { indentJson } from "../lib/json";
 
@@ -25,7 +25,7 @@ export function TextDiff({ before, after, ifUnrelated }: TextDiffProps) {
   const { changes, isJson } = useMemo(() => {
     const [a, b, options] = [indentJson(before), indentJson(after), { timeout: TIME_LIMIT_MS }];
     if (a && b) return { changes: diffLines(a, b, options), isJson: true };
-    return { changes: diffWordsWithSpace(before, after, options) ?? diffLines(before, after, options), isJson: false };
+    return { changes: diffWords(before, after, options) ?? diffLines(before, after, options), isJson: false };
   }, [before, after]);
   const common =
     changes?.reduce((sum, { added, removed, value }) => sum + (added || removed ? 0 : value.length), 0) ?? 0;

@@ -1,5 +1,5 @@
 import type { Figures, Schema } from "../api/client";
-import { compact, count, duration, money, percent, score, UNKNOWN, type Maybe } from "../lib/format";
+import { compact, count, duration, money, percent, score, type Maybe } from "../lib/format";
 import { Cost } from "./Badges";
 import { Stat, Trend } from "./Layout";
 
@@ -37,17 +37,17 @@ const MEASURES = {
 } satisfies Record<string, Measure>;
 
 /** Headline figures, each against the period before if the filter has one. */
-export function Totals({ stats, show }: { stats: Schema["Stats"] | undefined; show: (keyof typeof MEASURES)[] }) {
+export function Totals({ stats, show }: { stats: Schema["Stats"]; show: (keyof typeof MEASURES)[] }) {
   return (
     <div className="stats">
       {show.map((name) => {
         const { label, value, format, better }: Measure = MEASURES[name];
-        const trend = stats?.previous && (
+        const trend = stats.previous && (
           <Trend now={value(stats)} before={value(stats.previous)} better={better} format={format} />
         );
         return (
           <Stat key={name} label={label} aside={trend}>
-            {!stats ? UNKNOWN : name === "cost" ? <Cost of={stats} /> : format(value(stats))}
+            {name === "cost" ? <Cost of={stats} /> : format(value(stats))}
           </Stat>
         );
       })}

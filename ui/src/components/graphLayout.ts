@@ -6,7 +6,7 @@ export interface Point {
 }
 
 export const NODE = { width: 168, height: 62 };
-const LABEL = { height: 20, characterWidth: 6.2, padding: 14 };
+const LABEL = { height: 20, characterWidth: 5.8, padding: 14 };
 
 export const labelWidth = (text: string) => text.length * LABEL.characterWidth + LABEL.padding;
 

@@ -16,6 +16,13 @@ const dollars = new Intl.NumberFormat("en-US", {
   roundingPriority: "morePrecision",
 });
 
+const roundDollars = new Intl.NumberFormat("en-US", {
+  style: "currency",
+  currency: "USD",
+  maximumFractionDigits: 9,
+  trailingZeroDisplay: "stripIfInteger",
+});
+
 const known = (format: (value: number) => string) => (value: Maybe<number>) =>
   value == null ? UNKNOWN : format(value);
 
@@ -89,7 +96,7 @@ export function ago(time: string, now: number): string {
 }
 
 /** Axis ticks are round numbers, and need no trailing zeros. */
-export const moneyTick = (usd: number) => `$${short.format(usd)}`;
+export const moneyTick = (usd: number) => (usd < 1000 ? roundDollars.format(usd) : `$${short.format(usd)}`);
 export const durationTick = (ms: number) =>
   ms === 0
     ? "0"

@@ -8,7 +8,9 @@ export function useHotkeys(actions: Record<string, () => void>) {
   useEffect(() => {
     let sequenceEnds = 0;
     const onKeyDown = (event: KeyboardEvent) => {
-      const busy = document.querySelector("dialog[open], :is(input:not([type=checkbox]), textarea, select):focus");
+      const isTyping =
+        event.target instanceof Element && event.target.matches("input:not([type=checkbox]), textarea, select");
+      const busy = isTyping || document.querySelector("dialog[open]");
       if (busy || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
       const key = event.timeStamp < sequenceEnds ? `g ${event.key}` : event.key;
       sequenceEnds = key === "g" ? event.timeStamp + SEQUENCE_MS : 0;

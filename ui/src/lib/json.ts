@@ -7,7 +7,7 @@ declare global {
 
 /** Like `JSON.parse`, but an integer beyond 2^53 becomes a value that `JSON.stringify` writes with all its digits. */
 export function parseExact(text: string): unknown {
-  return JSON.parse(text, (_key: string, value: unknown, { source }) =>
+  return JSON.parse(text, (_key, value, { source }) =>
     typeof value === "number" && !Number.isSafeInteger(value) && source && /^-?\d+$/.test(source)
       ? JSON.rawJSON(source)
       : value,

@@ -93,7 +93,7 @@ function edgeFor({
   return {
     from,
     to,
-    label: [`×${compact(hops)}`, gap != null && duration(gap), failing > 0 && `${percent(failing)} fail`]
+    label: [`×${compact(hops)}`, gap != null && `${duration(gap)} gap`, failing > 0 && `${percent(failing)} fail`]
       .filter(Boolean)
       .join(" · "),
     title: `${plural(hops, kind)} from ${from} to ${to}\nMean gap ${duration(gap)}\n${percent(failing)} failed\nLed to ${money(cost)} of spend`,

@@ -60,9 +60,13 @@ export default function CostPage() {
   );
   return (
     <Page title="Cost" controls={<FilterBar q={q} onChange={setQ} />}>
-      <div className="panel">
-        <Totals stats={stats.data} show={["cost", "costPerRun", "runs", "calls", "tokens", "cached"]} />
-      </div>
+      {!stats.isLoadingError && (
+        <div className="panel">
+          <Async query={stats} height={70}>
+            {(data) => <Totals stats={data} show={["cost", "costPerRun", "runs", "calls", "tokens", "cached"]} />}
+          </Async>
+        </div>
+      )}
       {!!stats.data?.unpriced_calls && (
         <Notice tone="warn">
           These totals leave out {plural(stats.data.unpriced_calls, "call")} with no price or no token count.{" "}

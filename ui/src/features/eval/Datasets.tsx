@@ -64,8 +64,7 @@ export function Datasets() {
               </div>
               <Cases key={open.name} name={open.name} />
               <p className="hint">
-                To replay every case against a baseline, here or in CI:{" "}
-                <code>hopscope check --dataset {open.name}</code>
+                To replay every case against a baseline: <code>hopscope check --dataset {open.name}</code>
               </p>
             </>
           );

@@ -1,12 +1,13 @@
 import { useQuery } from "@tanstack/react-query";
 import { Play } from "lucide-react";
-import { lazy, Suspense, useState } from "react";
+import { useState } from "react";
 import { api, ApiError, body, type Schema } from "../../api/client";
 import { Dialog, Field, formText, SuggestingInput, useChange } from "../../components/Dialog";
 import { Loading, Notice } from "../../components/States";
+import { split } from "../../lib/split";
 import { evaluationQuery } from "./queries";
 
-const ReplayReport = lazy(() => import("./ReplayReport"));
+const ReplayReport = split(() => import("./ReplayReport"));
 
 /** The server's answer when the recorded input has gaps, and nothing has been sent. */
 const HAS_GAPS = 409;
@@ -57,17 +58,12 @@ export function ReplayButton({ label, subject, atOnce }: ReplayButtonProps) {
           >
             {replay.isIdle && (
               <p className="muted">
-                The recorded input is sent to the model again. Tool calls are answered from the recording, and no real
-                tool runs.
+                The recorded input is sent again. Tool calls are answered from the recording; no real tool runs.
               </p>
             )}
             {replay.isPending && <Loading height={96} />}
             {replay.error && <Notice tone={hasGaps ? "warn" : "bad"}>{replay.error.message}</Notice>}
-            {replay.data && (
-              <Suspense fallback={<Loading />}>
-                <ReplayReport report={replay.data} />
-              </Suspense>
-            )}
+            {replay.data && <ReplayReport report={replay.data} />}
             <details open={!replay.data && !replay.isPending}>
               <summary>Change the model or the prompt</summary>
               <div className="stack replay-settings">

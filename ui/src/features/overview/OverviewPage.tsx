@@ -135,7 +135,7 @@ function Panels({ q, stats, time, before }: PanelsProps) {
               ...earlier((point) => point.mean_score),
             ]}
             unit="score"
-            height={190}
+            height={164}
           />
         )}
       </Panel>

@@ -59,9 +59,12 @@ function useCargo(context: RunContext, hop: Hop | undefined) {
     via.data?.goal ?? hop?.goal,
     via.data?.input ?? (receiver.data && bodyText(receiver.data, "input")),
   ];
+  // A goal that was not stated is the start of what the receiver was given, and need not be shown twice.
+  const isOneText =
+    !!goal && !!payload && (goal.endsWith("…") ? payload.startsWith(goal.slice(0, -1)) : payload === goal);
   return {
-    goal,
-    payload: payload === goal ? undefined : payload,
+    goal: isOneText ? payload : goal,
+    payload: isOneText ? undefined : payload,
     decision: via.data?.decision ?? receiver.data?.decision ?? hop?.decision,
     state: via.data?.state ?? receiver.data?.state,
     source: via.data ?? receiver.data,
@@ -99,6 +102,7 @@ function HopCard({ context, hop, before }: { context: RunContext; hop: Hop; befo
       </header>
       <div className="card-body stack tight">
         {cargo.error && <Notice tone="bad">{cargo.error.message}</Notice>}
+        {cargo.source?.error && <Notice tone="bad">{cargo.source.error}</Notice>}
         {cargo.source && <BodyNotices span={cargo.source} />}
         {cargo.isLoading ? (
           <Loading height={56} />

@@ -1,12 +1,13 @@
 import { useQuery } from "@tanstack/react-query";
-import { lazy, Suspense, useMemo } from "react";
+import { useMemo } from "react";
 import type { Run } from "../../api/client";
 import { runQuery } from "../../api/queries";
 import { Choices } from "../../components/Controls";
-import { Async, Loading } from "../../components/States";
+import { Async } from "../../components/States";
 import { colorsFor } from "../../lib/colors";
 import { count, shortId, words } from "../../lib/format";
 import { useHotkeys } from "../../lib/hotkeys";
+import { split } from "../../lib/split";
 import { useChoice, useParams } from "../../lib/url";
 import { SpanPanel } from "../span/SpanPanel";
 import type { RunContext } from "./context";
@@ -16,10 +17,10 @@ import { buildTree } from "./tree";
 import { Verdict } from "./Verdict";
 import { Waterfall } from "./Waterfall";
 
-const RunGraph = lazy(() => import("./RunGraph"));
-const Hops = lazy(() => import("./Hops"));
-const Transcript = lazy(() => import("./Transcript"));
-const Scores = lazy(() => import("../eval/Scores"));
+const RunGraph = split(() => import("./RunGraph"));
+const Hops = split(() => import("./Hops"));
+const Transcript = split(() => import("./Transcript"));
+const Scores = split(() => import("../eval/Scores"));
 
 const VIEWS = ["waterfall", "graph", "hops", "transcript", "scores"] as const;
 
@@ -74,13 +75,12 @@ function LoadedRun({ run }: { run: Run }) {
           />
           <RunSearch {...search} />
         </div>
-        <Suspense fallback={<Loading />}>
-          {view === "waterfall" && <Waterfall context={context} matches={search.matches} />}
-          {view === "graph" && <RunGraph {...context} />}
-          {view === "hops" && <Hops {...context} />}
-          {view === "transcript" && <Transcript {...context} />}
-          {view === "scores" && <Scores {...context} />}
-        </Suspense>
+
+        {view === "waterfall" && <Waterfall context={context} matches={search.matches} />}
+        {view === "graph" && <RunGraph {...context} />}
+        {view === "hops" && <Hops {...context} />}
+        {view === "transcript" && <Transcript {...context} />}
+        {view === "scores" && <Scores {...context} />}
       </div>
       {context.selected && <SpanPanel context={context} spanId={context.selected} />}
     </div>

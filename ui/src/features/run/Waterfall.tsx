@@ -61,7 +61,7 @@ export function Waterfall({ context, matches }: { context: RunContext; matches: 
     if (placed) showSelection();
   }, [selected, placed]);
 
-  const window = clamp(zoomed ?? { from: 0, to: marks.wallMs }, marks.wallMs);
+  const window = useMemo(() => clamp(zoomed ?? { from: 0, to: marks.wallMs }, marks.wallMs), [zoomed, marks]);
   const zoomToSpan = (id: string | null) => {
     const span = findSpan(tree, id);
     if (span?.duration_ms) setZoomed(zoom({ from: span.start_ms, to: span.start_ms + span.duration_ms }, 1.1));

@@ -1,17 +1,19 @@
 import { ChevronRight, Repeat, RotateCw, TriangleAlert } from "lucide-react";
-import type { CSSProperties } from "react";
+import { useMemo, type CSSProperties } from "react";
 import type { Run, Span } from "../../api/client";
 import { findingName, KindIcon } from "../../components/Badges";
-import { compact, count, duration, money } from "../../lib/format";
+import { compact, count, duration, money, type Maybe } from "../../lib/format";
 import type { RunContext } from "./context";
 import { place, type Window } from "./timeline";
-import { spanLabel, type Row } from "./tree";
+import { spanLabel, type Row, type Tree } from "./tree";
 
 export const ROW_HEIGHT = 28;
 const INDENT = 14;
 const DEEPEST_INDENT = 12;
 /** More marks than this in one row are thinned, since they would be narrower than a pixel. */
 const MOST_MARKS = 120;
+/** As a share of the window. */
+const NARROWEST_MARK = 1 / 300;
 
 export const rowId = (index: number) => `span-row-${index}`;
 
@@ -31,6 +33,27 @@ function thinned<T extends { start_ms: number; duration_ms?: number | null }>(al
   return visible.filter((_, position) => position % stride === 0);
 }
 
+function sumKnown(values: Maybe<number>[]): number | null {
+  return values.reduce<number | null>((total, value) => (value == null ? total : (total ?? 0) + value), null);
+}
+
+function measure(tree: Tree, row: Row, window: Window, marks: ReturnType<typeof marksOf>) {
+  const spans = (row.type === "span" ? [row.index] : row.members).flatMap((index) => tree.spans[index] ?? []);
+  // The slivers of a parent's own time between its children would look like dirt.
+  const shortest = row.type === "span" && row.expanded !== undefined ? (window.to - window.from) * NARROWEST_MARK : 0;
+  const segments = spans.flatMap((span) => marks.path.get(span.span_id) ?? []);
+  return {
+    spans,
+    bars: thinned(spans, window),
+    path: thinned(
+      segments.filter((segment) => segment.duration_ms >= shortest),
+      window,
+    ),
+    time: sumKnown(spans.map((span) => span.duration_ms)),
+    cost: sumKnown(spans.map((span) => span.inclusive_cost_usd)),
+  };
+}
+
 interface RowProps {
   context: RunContext;
   row: Row;
@@ -45,21 +68,16 @@ interface RowProps {
 
 export function WaterfallRow(props: RowProps) {
   const { context, row, top, window, marks } = props;
-  const span = context.tree.spans[row.index];
-  if (!span) return null;
-  const spans = row.type === "span" ? [span] : row.members.flatMap((index) => context.tree.spans[index] ?? []);
-  const sum = (pick: (span: Span) => number | null | undefined) =>
-    spans.reduce<number | null>(
-      (total, member) => (pick(member) == null ? total : (total ?? 0) + (pick(member) ?? 0)),
-      null,
-    );
-  const cost = sum((member) => member.inclusive_cost_usd);
-  const gap = row.type === "span" ? (marks.gaps.get(span.span_id) ?? 0) : 0;
-  const gapPlace = gap > (window.to - window.from) / 300 && place(window, span.start_ms - gap, gap);
-  const path = thinned(
-    spans.flatMap((member) => marks.path.get(member.span_id) ?? []),
-    window,
+  const { tree } = context;
+  // A row can stand for thousands of spans, and is rendered again at every scroll.
+  const { spans, bars, path, time, cost } = useMemo(
+    () => measure(tree, row, window, marks),
+    [tree, row, window, marks],
   );
+  const span = spans[0];
+  if (!span) return null;
+  const gap = row.type === "span" ? (marks.gaps.get(span.span_id) ?? 0) : 0;
+  const gapPlace = gap > (window.to - window.from) * NARROWEST_MARK && place(window, span.start_ms - gap, gap);
   return (
     <div
       id={rowId(row.index)}
@@ -92,11 +110,11 @@ export function WaterfallRow(props: RowProps) {
           <RepeatsName spans={spans} period={row.period} />
         )}
       </div>
-      <span className="number">{duration(sum((member) => member.duration_ms))}</span>
+      <span className="number">{duration(time)}</span>
       <span className="number">{cost != null && money(cost)}</span>
       <div className="track">
         {gapPlace && <i className="gap" style={gapPlace} title={`Waited ${duration(gap)}`} />}
-        {thinned(spans, window).map((member, position) => (
+        {bars.map((member, position) => (
           <i
             key={position}
             className="bar"
@@ -105,11 +123,9 @@ export function WaterfallRow(props: RowProps) {
             style={place(window, member.start_ms, member.duration_ms ?? marks.wallMs - member.start_ms)}
           />
         ))}
-        {path
-          .filter((segment) => segment.duration_ms > (window.to - window.from) / 2000)
-          .map((segment, position) => (
-            <i key={position} className="critical" style={place(window, segment.start_ms, segment.duration_ms)} />
-          ))}
+        {path.map((segment, position) => (
+          <i key={position} className="critical" style={place(window, segment.start_ms, segment.duration_ms)} />
+        ))}
       </div>
     </div>
   );

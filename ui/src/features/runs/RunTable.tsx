@@ -146,7 +146,7 @@ function RunRow({ run, index, top, to }: { run: Schema["ListedRun"]; index: numb
       <div role="cell" className="number">
         {duration(run.duration_ms)}
       </div>
-      <div role="cell" className="number soft">
+      <div role="cell" className={run.score == null ? "number muted" : "number"}>
         {score(run.score)}
       </div>
       <div role="cell" className="number muted">

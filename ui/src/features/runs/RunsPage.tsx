@@ -44,9 +44,15 @@ export default function RunsPage() {
         </>
       }
     >
-      <div className="panel">
-        <Totals stats={stats.data} show={["runs", "failed", "findings", "p50", "p95", "cost", "costPerRun", "score"]} />
-      </div>
+      {!list.isLoadingError && (
+        <div className="panel">
+          <Async query={stats} height={70}>
+            {(data) => (
+              <Totals stats={data} show={["runs", "failed", "findings", "p50", "p95", "cost", "costPerRun", "score"]} />
+            )}
+          </Async>
+        </div>
+      )}
       <div className="row spread">
         <SavedViews />
         <BulkActions q={q} />

@@ -15,7 +15,7 @@ interface TabProps {
 }
 
 /** A long prompt is mostly history, and its end is what the model answered. */
-const LATEST_MESSAGES = 6;
+const LATEST_MESSAGES = 2;
 
 function Section({ title, copy, children }: { title: string; copy?: string; children: ReactNode }) {
   return (

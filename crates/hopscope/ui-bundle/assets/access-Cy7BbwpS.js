@@ -1,1 +1,0 @@
-import{It as e,ht as t}from"./index-CPCtBZFV.js";function n(){return e(t).data?.scope===`admin`}export{n as t};

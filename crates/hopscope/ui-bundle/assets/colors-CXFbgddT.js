@@ -1,1 +1,0 @@
-var e=`var(--neutral)`,t=e=>`var(--series-${e%8})`;function n(e){let n=new Map(e.filter(e=>e!=null).map((e,n)=>[e,t(n)]));return e=>(e==null?void 0:n.get(e))??`var(--neutral)`}export{n,e as t};

@@ -1,1 +1,0 @@
-var e=(e,t)=>Array.from({length:t},(t,n)=>[1,2,5].map(t=>t*e*10**n)).flat(),t=e(1,10),n=[...e(.1,5),1e4,3e4,...e(6e4,1),6e5,18e5,...e(36e5,7)];export{n,t};
