@@ -1387,7 +1387,7 @@ export interface components {
             next_attempt?: components["schemas"]["Timestamp"] | null;
         };
         Diagnosis: {
-            /** @description The most widespread first. */
+            /** @description What makes figures wrong or incomplete comes first, and then the most widespread. */
             problems: components["schemas"]["Problem"][];
         };
         /** @enum {string} */
