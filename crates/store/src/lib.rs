@@ -152,6 +152,11 @@ pub trait Documents {
 
     fn document(&self, collection: &str, key: &str) -> Result<Option<Document>>;
 
+    /// Those of `keys` that there are, in any order.
+    fn documents_at(&self, collection: &str, keys: &[String]) -> Result<Vec<Document>> {
+        keys.iter().filter_map(|key| self.document(collection, key).transpose()).collect()
+    }
+
     /// In the order of their keys' bytes, or its reverse.
     fn documents(&self, collection: &str, range: &KeyRange) -> Result<Vec<Document>>;
 

@@ -2,9 +2,11 @@
 //! raised and its place in each outbox are written together.
 
 use std::collections::BTreeSet;
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use hopscope_model::TraceId;
 use hopscope_store::{Document, KeyRange, Result};
 use parking_lot::MutexGuard;
@@ -37,6 +39,17 @@ const PRUNE_EVERY: Duration = Duration::from_secs(3600);
 
 pub fn under<T: DeserializeOwned>(project: &Project, prefix: &str, limit: Option<usize>) -> Result<Vec<(String, T)>> {
     project.load_all(COLLECTION, &KeyRange { prefix: prefix.into(), limit, ..KeyRange::default() })
+}
+
+/// By id, in one read of the store.
+pub fn many<T: DeserializeOwned>(
+    project: &Project,
+    prefix: &str,
+    ids: impl Iterator<Item = impl Display>,
+) -> Result<HashMap<String, T>> {
+    let keys: Vec<String> = ids.map(|id| format!("{prefix}{id}")).collect();
+    let documents = project.store.documents_at(COLLECTION, &keys)?;
+    documents.iter().map(|it| Ok((it.key[prefix.len()..].into(), crate::project::read_document(it)?))).collect()
 }
 
 pub fn alert(project: &Project, id: &str) -> Result<Option<Alert>> {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use hopscope_model::{Finding, FindingKind, Run, RunClass, SpanId, Text, TraceId};
 use hopscope_store::Result;
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::alert::{Alert, AlertKind, Severity};
 use super::anomalies;
 use super::delivery::News;
-use super::ledger::{self, COLLECTION, Edit, RUNS};
+use super::ledger::{self, ALERTS, COLLECTION, Edit, RUNS};
 use super::settings::{Rule, Settings, Trigger};
 use crate::app::App;
 use crate::pipeline::RunUpdate;
@@ -42,16 +43,26 @@ pub fn observe(app: &App, project: &Arc<Project>, updates: &[RunUpdate]) -> Resu
     let verdicts = anomalies::judge(app, project, &updates)?;
     let settings = &app.config.alerts;
     let rules: Vec<&Rule> = settings.rules.iter().filter(|rule| rule.covers(&project.name)).collect();
-    let mut edit = None;
+    let mut troubled = Vec::new();
     for update in updates.iter().filter(|update| update.live) {
         let run = &update.record.run;
         let problems = problems(settings, &rules, update, verdicts.found_in(run.summary.trace_id));
         let had_findings = update.previous.as_ref().is_some_and(|stored| !stored.summary.finding_kinds.is_empty());
         if !problems.is_empty() || had_findings {
-            reconcile(edit.get_or_insert_with(|| Edit::begin(app, project)), run, problems)?;
+            troubled.push((run, problems));
         }
     }
-    edit.map(Edit::commit).transpose()?;
+    if !troubled.is_empty() {
+        let mut edit = Edit::begin(app, project);
+        let mut raised: HashMap<_, Vec<Raised>> =
+            ledger::many(project, RUNS, troubled.iter().map(|(run, _)| run.summary.trace_id))?;
+        let stored = ledger::many(project, ALERTS, raised.values().flatten().map(|known| &known.id))?;
+        for (run, problems) in troubled {
+            let before = raised.remove(&run.summary.trace_id.to_string()).unwrap_or_default();
+            reconcile(&mut edit, run, problems, before, &stored)?;
+        }
+        edit.commit()?;
+    }
     if updates.iter().any(|update| update.live) {
         app.alerts.activity.note(&project.name);
     }
@@ -127,9 +138,14 @@ fn placed(mut alert: Alert, run: &Run, agent: Option<Text>, span_id: Option<Span
 }
 
 /// Brings the run's alerts in line with its problems.
-fn reconcile(edit: &mut Edit<'_>, run: &Run, problems: Vec<Problem>) -> Result<()> {
+fn reconcile(
+    edit: &mut Edit<'_>,
+    run: &Run,
+    problems: Vec<Problem>,
+    before: Vec<Raised>,
+    stored: &HashMap<String, Alert>,
+) -> Result<()> {
     let (trace_id, settled) = (run.summary.trace_id, run.summary.settled);
-    let before = raised_for(edit.project, trace_id)?;
     let mut raised = before.clone();
     let is_same = |known: &Raised, alert: &Alert| known.kind == alert.kind && known.key == alert.key;
 
@@ -139,7 +155,7 @@ fn reconcile(edit: &mut Edit<'_>, run: &Run, problems: Vec<Problem>) -> Result<(
             && !problems.iter().any(|it| is_same(known, &it.alert))
         {
             known.resolved = true;
-            if let Some(mut alert) = ledger::alert(edit.project, &known.id)? {
+            if let Some(mut alert) = stored.get(&known.id).cloned() {
                 alert.set_resolved(true);
                 edit.update(alert)?;
             }
@@ -159,7 +175,7 @@ fn reconcile(edit: &mut Edit<'_>, run: &Run, problems: Vec<Problem>) -> Result<(
             settled,
         };
         match raised.iter_mut().find(|known| is_same(known, &alert)) {
-            Some(known) => refresh(edit, known, now, alert)?,
+            Some(known) => refresh(edit, known, now, alert, stored)?,
             None if is_news => {
                 raised.push(now);
                 edit.raise(alert)?;
@@ -171,14 +187,20 @@ fn reconcile(edit: &mut Edit<'_>, run: &Run, problems: Vec<Problem>) -> Result<(
 }
 
 /// Later spans bring the final count, the workflow's name and so perhaps another rule's sinks.
-fn refresh(edit: &mut Edit<'_>, known: &mut Raised, now: Raised, latest: Alert) -> Result<()> {
+fn refresh(
+    edit: &mut Edit<'_>,
+    known: &mut Raised,
+    now: Raised,
+    latest: Alert,
+    stored: &HashMap<String, Alert>,
+) -> Result<()> {
     let untold: Vec<String> = now.sinks.iter().filter(|sink| !known.sinks.contains(sink)).cloned().collect();
     let has_new_words = now.settled && (!known.settled || now.message != known.message);
     if untold.is_empty() && !has_new_words && (now.resolved, &now.agent) == (known.resolved, &known.agent) {
         return Ok(());
     }
     *known = Raised { id: known.id.clone(), sinks: [&known.sinks[..], &untold].concat(), ..now };
-    let Some(stored) = ledger::alert(edit.project, &known.id)? else { return Ok(()) };
+    let Some(stored) = stored.get(&known.id).cloned() else { return Ok(()) };
     let Alert { id, raised_at, acknowledged_at, resolved_at, silenced, .. } = stored;
     let mut alert =
         Alert { id, raised_at, acknowledged_at, resolved_at, silenced, sinks: known.sinks.clone(), ..latest };

@@ -3,7 +3,7 @@
 use hopscope_model::TraceId;
 
 use super::Project;
-use super::wire::{of_runs, text};
+use super::wire::{among, of_runs, text};
 use crate::paging::signed;
 use crate::{Document, Documents, KeyRange, Result};
 
@@ -21,6 +21,14 @@ impl Documents for Project {
 
     fn document(&self, collection: &str, key: &str) -> Result<Option<Document>> {
         Ok(self.select_documents(collection, &format!("key = {}", text(key)))?.pop())
+    }
+
+    fn documents_at(&self, collection: &str, keys: &[String]) -> Result<Vec<Document>> {
+        if keys.is_empty() {
+            Ok(Vec::new())
+        } else {
+            self.select_documents(collection, &among("key", keys.iter().map(text)))
+        }
     }
 
     fn documents(&self, collection: &str, range: &KeyRange) -> Result<Vec<Document>> {

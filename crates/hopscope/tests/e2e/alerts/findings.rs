@@ -140,8 +140,8 @@ fn the_event_stream_ends_when_the_server_stops() {
     assert_eq!(answer(server.request(Method::GET, "/api/events?q=agnet:x")).0, 400);
     let stream = server.request(Method::GET, "/api/events").send().unwrap();
     server.send(&looping("critic", 6));
-    alerts(&server, "", 1);
+    let mut lines = BufReader::new(stream).lines().map(Result::unwrap);
+    assert!(["event: alert", "event: run"].iter().all(|event| lines.any(|line| line == *event)));
     server.stop();
-    let text = stream.text().unwrap();
-    assert!(text.contains("event: alert\ndata: {") && text.contains("event: run\ndata: {"), "{text}");
+    lines.for_each(drop);
 }

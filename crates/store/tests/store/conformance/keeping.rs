@@ -94,6 +94,7 @@ pub fn documents_are_read_by_range(backend: &dyn Backend) {
     store.delete_documents("alerts", &["c".into()]).unwrap();
     assert_eq!(store.document("alerts", "a").unwrap(), Some(document("a", "2")));
     assert_eq!(store.document("alerts", "c").unwrap(), None);
+    assert_eq!(store.documents_at("alerts", &["c".into(), "b%".into()]).unwrap(), [document("b%", "1")]);
     assert_eq!(store.collections().unwrap(), ["alerts", "keys"]);
 
     let keys = |prefix: &str, after: Option<&str>, descending, limit| {
