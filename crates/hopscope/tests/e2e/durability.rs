@@ -41,7 +41,7 @@ fn an_open_run_goes_on_after_a_crash() {
     let run = small_run("Why?");
     server.send(&run[1..3]);
     server.restart();
-    wait_until("the open run to be listed", || server.get("/api/runs")["runs"][0]["status"] == "running");
+    wait_until("the open run to be listed", || server.get("/api/runs")["runs"][0]["span_count"] == 2);
     server.send(&run);
     assert_eq!(server.settled(&run[0].trace_id)["cost_usd"], 0.0084);
     let prompt = &server.get(&format!("/api/runs/{}/spans/{}", run[0].trace_id, run[2].id))["input_messages"];

@@ -48,7 +48,7 @@ fn a_threshold_fires_once_and_recovers() {
 
 #[test]
 fn silence_fires_no_data_and_a_run_ends_it() {
-    let server = Server::with_config("[[alerts.rules]]\nname = 'quiet'\nwhen = 'no_data'\nwindow = '1s'");
+    let server = Server::with_config("[[alerts.rules]]\nname = 'quiet'\nwhen = 'no_data'\nwindow = '5s'");
     alerts(&server, "kind=threshold&state=open", 1);
     wait_until("the recovery", || {
         server.send(&run_of("ann", false));
