@@ -17,7 +17,7 @@ from urllib.parse import parse_qsl, urlsplit
 import chdb  # type: ignore[import-untyped, import-not-found, unused-ignore]
 import zstandard  # type: ignore[import-not-found, unused-ignore]
 
-INSERT = re.compile(r"\s*(INSERT\s+INTO\s.+?)\s+FORMAT\s+(\w+)\s*", re.I | re.S)
+INSERT = re.compile(r"\s*(INSERT\s+INTO\s.+?)\s+FORMAT\s+(\w+)\s*", re.IGNORECASE | re.DOTALL)
 NOT_SETTINGS = {"query", "database", "default_format", "wait_end_of_query"}
 
 
@@ -56,7 +56,7 @@ class Handler(BaseHTTPRequestHandler):
             if self.headers.get("Content-Encoding") == "zstd":
                 body = zstandard.decompress(body)
             status, reply = 200, execute(self.data_dir, options, body) if body or "query" in options else b"Ok.\n"
-        except Exception as error:
+        except (RuntimeError, ValueError, zstandard.ZstdError) as error:
             status, reply = 500, str(error).encode()
         self.send_response(status)
         if options.get("enable_http_compression") == "1" and self.headers.get("Accept-Encoding") == "zstd":

@@ -32,8 +32,10 @@ const SORTS: [(SortKey, &str, &str); 9] = [
 pub(super) struct Column {
     pub name: String,
     pub kind: String,
-    write: Box<dyn Fn(&Record<'_>, &mut Vec<u8>) + Send + Sync>,
+    write: Box<Write>,
 }
+
+type Write = dyn Fn(&Record<'_>, &mut Vec<u8>) + Send + Sync;
 
 pub(super) fn sort_column(key: SortKey) -> &'static str {
     SORTS.iter().find(|(other, ..)| *other == key).map_or("start", |(_, name, _)| name)
