@@ -56,10 +56,10 @@ def memory_cap(home: Path, short: bool) -> Figures:
         refuse("a request over the limit", bytes((request_mb + 1) << 20), {}, 413, "limits.request_mb")
         for what, copies in [("gzip that expands to gigabytes", 1), ("32 of those at once", 32)]:
             refuse(what, bomb[: 1 << 20], {"Content-Encoding": "gzip"}, 413, "limits.request_mb", copies)
-        nested = (
-            '{"resourceSpans":[{"scopeSpans":[{"spans":[{"attributes":[{"value":' + '{"arrayValue":{"values":[' * 50_000
-        )
-        refuse("50,000 levels of nesting", nested.encode(), {"Content-Type": "application/json"}, 400, "")
+        value = '{"arrayValue":{"values":[' * 50_000 + "]}}" * 50_000
+        span = f'{{"traceId":"{RUN.hex()}","spanId":"{"1" * 16}","attributes":[{{"key":"k","value":{value}}}]}}'
+        nested = f'{{"resourceSpans":[{{"scopeSpans":[{{"spans":[{span}]}}]}}]}}'.encode()
+        refuse("50,000 levels of nesting", nested, {"Content-Type": "application/json"}, 200, "64 levels")
         tiny = encode([Span(trace_id=RUN, span_id=(1).to_bytes(8))] * 1000)
         tiny *= (request_mb << 20) // len(tiny)
         refuse("4 full requests of 30-byte spans", tiny, {}, 200, "limits.spans_per_run", 4)
