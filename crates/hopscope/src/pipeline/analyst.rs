@@ -25,8 +25,8 @@ const BYTES_PER_BATCH: usize = 1 << 20;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(5);
-const CHECKPOINTS: &str = "checkpoints";
-const CHECKPOINT: &str = "analyst";
+const CHECKPOINTS: &str = ChangeCursor::DOCUMENT.0;
+const CHECKPOINT: &str = ChangeCursor::DOCUMENT.1;
 
 pub fn start(app: &Arc<App>) {
     let mut analysts: BTreeMap<ProjectName, Analyst> = BTreeMap::new();

@@ -2,7 +2,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -16,6 +16,8 @@ const LEASE_RENEWAL: Duration = Duration::from_secs(2);
 const RETRY_AFTER_FAILURE: Duration = Duration::from_secs(2);
 /// Nothing rings when another server writes to a shared store.
 const SHARED_POLL: Duration = Duration::from_millis(500);
+/// A packer does not hear that another server has removed what it remembers.
+const PACKERS_FORGET_EVERY: Duration = Duration::from_secs(30);
 
 /// Wakes a worker. A ring while it is at work is kept for its next wait.
 #[derive(Default)]
@@ -43,7 +45,9 @@ impl Bell {
 pub struct Background {
     pub analysis: Arc<Bell>,
     pub indexing: Arc<Bell>,
-    leader: AtomicBool,
+    /// `None` if the store is not shared.
+    leader_until: Option<Mutex<Instant>>,
+    holder: String,
     term: AtomicU64,
     workers: Mutex<Vec<(Arc<Bell>, JoinHandle<()>)>>,
 }
@@ -53,7 +57,8 @@ impl Background {
         Self {
             analysis: Arc::default(),
             indexing: Arc::default(),
-            leader: leader.into(),
+            leader_until: (!leader).then(|| Instant::now().into()),
+            holder: format!("{:016x}", fastrand::u64(..)),
             term: 0.into(),
             workers: Mutex::default(),
         }
@@ -61,7 +66,7 @@ impl Background {
 
     /// Whether this server is the one that does the background work.
     pub fn is_leader(&self) -> bool {
-        self.leader.load(Ordering::SeqCst)
+        self.leader_until.as_ref().is_none_or(|until| Instant::now() < *until.lock())
     }
 
     /// Changes when this server takes the work over. What a worker remembers from before is then stale.
@@ -116,25 +121,39 @@ impl Background {
 
 /// Competes for the lease of a shared store, and looks out for the other servers' writes.
 pub fn hold_lease(app: &Arc<App>) {
-    let holder = format!("{:016x}", fastrand::u64(..));
-    let mut asked: Option<Instant> = None;
+    let (mut asked, mut forgot) = (None::<Instant>, Instant::now());
     Background::repeat(app, "lease", Arc::default(), move |app| {
-        let background = &app.background;
+        let (background, now) = (&app.background, Instant::now());
+        if forgot.elapsed() >= PACKERS_FORGET_EVERY {
+            app.projects().iter().for_each(|project| project.packer.lock().clear());
+            forgot = now;
+        }
         if asked.is_none_or(|asked| asked.elapsed() >= LEASE_RENEWAL) {
-            let answer = app.backend.lease(&holder, LEASE_TERM);
-            let leader = matches!(answer, Ok(true));
-            if leader && !background.is_leader() {
+            // After a failure, what is left of the last term stands.
+            let has_lease = app.backend.lease(&background.holder, LEASE_TERM)?;
+            let takes_over = has_lease && !background.is_leader();
+            if takes_over {
                 tracing::info!("this server now does the background work");
                 background.term.fetch_add(1, Ordering::SeqCst);
-                background.leader.store(true, Ordering::SeqCst);
+            }
+            if let Some(until) = &background.leader_until {
+                *until.lock() = if has_lease { now + LEASE_TERM.to_std() } else { now };
+            }
+            if takes_over {
                 background.workers.lock().iter().for_each(|(bell, _)| bell.ring());
             }
-            background.leader.store(leader, Ordering::SeqCst);
-            answer?;
             app.discover_projects()?;
-            asked = Some(Instant::now());
+            asked = Some(now);
         }
         background.analysis.ring();
         Ok(Some(SHARED_POLL))
     });
+}
+
+/// Lets another server take over at once. The workers must have stopped.
+pub fn release_lease(app: &App) {
+    if app.background.is_leader() {
+        // If this fails, the lease runs out by itself.
+        let _ = app.backend.lease(&app.background.holder, Nanos::ZERO);
+    }
 }

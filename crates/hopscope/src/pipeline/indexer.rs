@@ -44,9 +44,10 @@ fn index_batch(app: &App, project: &Project) -> Result<usize> {
     let _upkeep = project.upkeep.lock();
     let runs = project.store.unindexed(RUNS_PER_BATCH)?;
     let (mut texts, mut bytes) = (Vec::new(), 0);
-    for version in &runs {
+    let mut all_parts = project.store.parts(&Vec::from_iter(runs.iter().map(|version| version.trace_id)))?;
+    project.store.preload_bodies(&mut all_parts, TEXT_PER_BATCH as u64)?;
+    for (version, parts) in runs.iter().zip(all_parts) {
         let run = version.trace_id;
-        let parts = project.parts(run)?;
         let fragmented = is_fragmented(&parts);
         let text = match project.archive_of(run, parts).text() {
             Ok(text) => text,

@@ -19,7 +19,7 @@ mod schedule;
 mod writer;
 
 pub use analyse::{RunUpdate, read_run};
-pub use background::{Background, Bell};
+pub use background::{Background, Bell, release_lease};
 pub use budget::Reservation;
 pub use events::Events;
 pub use intake::{Compression, Intake, Payload, Receipt, Refusal, ingest};

@@ -68,6 +68,7 @@ impl Server {
             futures_util::future::join_all(self.listeners).await;
         });
         self.app.background.join();
+        pipeline::release_lease(&self.app);
     }
 }
 
