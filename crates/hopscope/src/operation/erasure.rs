@@ -8,7 +8,7 @@ use axum::Json;
 use axum::extract::{Path, Query, State};
 use hopscope_model::filter::Test;
 use hopscope_model::{Evidence, Filter, Run, TraceId};
-use hopscope_store::{ChangeCursor, Removal, Result, StoreError};
+use hopscope_store::{ChangeCursor, Removal, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -18,7 +18,7 @@ use crate::access::Admin;
 use crate::api::{ApiError, ApiResult, ApiRouter, blocking, parse_filter};
 use crate::app::App;
 use crate::pipeline::read_run;
-use crate::project::{Project, store_error};
+use crate::project::Project;
 use crate::{eval, search};
 
 const LONGEST_CATCH_UP: Duration = Duration::from_secs(10);
@@ -110,24 +110,13 @@ fn matching(app: &App, project: &Project, filter: &Filter) -> Result<BTreeSet<Tr
         found.extend(page?.iter().map(|run| run.trace_id).filter(|run| !recent.contains(run)));
     }
     for id in recent {
-        if read_run(app, project, id)?.is_some_and(|run| filter.matches(&run)) && has_phrases(project, id, filter)? {
+        if read_run(app, project, id)?.is_some_and(|run| filter.matches(&run))
+            && search::find_phrases(project, id, filter.phrases())?.is_some()
+        {
             found.insert(id);
         }
     }
     Ok(found)
-}
-
-fn has_phrases(project: &Project, run: TraceId, filter: &Filter) -> Result<bool> {
-    for (phrase, negated) in filter.phrases() {
-        let found = match project.archive(run)?.find(phrase).map_err(store_error) {
-            Err(StoreError::Damaged(_)) => None,
-            found => found?,
-        };
-        if found.is_some() == negated {
-            return Ok(false);
-        }
-    }
-    Ok(true)
 }
 
 /// The runs whose records may be out of date. It waits for each to have a record, through which its twins find it.
