@@ -2268,6 +2268,8 @@ export interface components {
             /** @description One for each step; null where nothing happened. */
             points: (components["schemas"]["Figures"] | null)[];
         };
+        /** @enum {string} */
+        SeriesStep: "minute" | "quarter_hour" | "hour" | "six_hours" | "day" | "week" | "month";
         Session: {
             version: string;
             keys_required: boolean;
@@ -2479,7 +2481,7 @@ export interface components {
             query?: components["schemas"]["Text"] | null;
         };
         TimeSeries: {
-            step: components["schemas"]["Step"];
+            step: components["schemas"]["SeriesStep"];
             time_zone: string;
             /** @description When each step starts. */
             steps: components["schemas"]["Timestamp"][];

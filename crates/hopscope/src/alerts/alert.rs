@@ -1,6 +1,6 @@
 //! An alert, as it is stored, served and sent.
 
-use hopscope_model::{FindingKind, SpanId, Text, Timestamp, TraceId};
+use hopscope_model::{FindingKind, ProjectName, SpanId, Text, Timestamp, TraceId};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -84,12 +84,10 @@ impl Alert {
     }
 
     /// Its span in the dashboard, or else the list of alerts.
-    pub fn link(&self, public_url: &str) -> String {
-        match (self.trace_id, self.span_id) {
-            (Some(run), Some(span)) => format!("{public_url}/runs/{run}?span={span}"),
-            (Some(run), None) => format!("{public_url}/runs/{run}"),
-            (None, _) => format!("{public_url}/alerts"),
-        }
+    pub fn link(&self, public_url: &str, project: &ProjectName) -> String {
+        let page = self.trace_id.map_or("alerts".into(), |run| format!("runs/{run}"));
+        let span = self.span_id.filter(|_| self.trace_id.is_some()).map(|span| format!("span={span}&"));
+        format!("{public_url}/{page}?{}project={project}", span.unwrap_or_default())
     }
 }
 

@@ -45,6 +45,7 @@ struct SeriesParams {
 
 #[derive(Clone, Copy, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[schema(as = SeriesStep)]
 enum Step {
     Minute,
     QuarterHour,

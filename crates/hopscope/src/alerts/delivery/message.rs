@@ -59,7 +59,7 @@ impl<'a> Message<'a> {
                 "trace_id": alert.trace_id,
                 "span_id": alert.span_id,
                 "time": alert.time,
-                "url": alert.link(self.public_url),
+                "url": alert.link(self.public_url, self.project),
             })
         };
         json!({
@@ -104,7 +104,7 @@ impl<'a> Message<'a> {
 
     fn slack_link(&self, alert: &Alert) -> String {
         let label = alert.trace_id.map_or("Open alerts".into(), |run| format!("Run {:.12}", run.to_string()));
-        format!("<{}|{label}>", alert.link(self.public_url))
+        format!("<{}|{label}>", alert.link(self.public_url, self.project).replace('&', "&amp;"))
     }
 
     fn count_from(&self, group: usize) -> u64 {

@@ -28,7 +28,7 @@ fn a_loop_alerts_and_brakes_while_its_run_is_open_and_only_once() {
 
     let delivery = sink.delivery(0);
     assert!(delivery.is_signed() && !delivery.body.contains("private words"), "{}", delivery.body);
-    let link = format!("{}/runs/{run}?span={}", server.url, alert["span_id"].as_str().unwrap());
+    let link = format!("{}/runs/{run}?span={}&project=default", server.url, alert["span_id"].as_str().unwrap());
     assert_eq!(sink.groups()[0]["alerts"][0]["url"], link);
 
     wait_until("the receipt", || server.get("/api/sinks")["sinks"][0]["delivered"] == 1);
