@@ -71,7 +71,7 @@ def other_questions(trace_id: str, phrase: str) -> Questions:
         return lambda: command(*arguments)
 
     return {
-        "Search": lambda: HOPSCOPE.search(phrase),
+        "Search, first hit": lambda: HOPSCOPE.runs(f'"{phrase}"', 1)["runs"],
         "SQL over all agents": lambda: call("/api/sql", {"query": SQL})["rows"],
         "MCP, an account of a run": lambda: mcp_account(trace_id),
         **{title: asking(path) for title, path in routes.items()},

@@ -103,6 +103,12 @@ fn explain_rejections(reason: &str, Rejections { count, latest }: Rejections) ->
         "request_overloaded" | "request_unfinished" => {
             "Exporters retry these for 10 s. If they go on, raise OTEL_EXPORTER_OTLP_TIMEOUT or add servers."
         }
+        "run_too_large" => "Start a new trace for each unit of work, or raise limits.spans_per_run in hopscope.toml.",
+        "too_many_names" => "Keep ids out of agent, workflow and tool names, or raise limits.names in hopscope.toml.",
+        "too_many_open_runs" => "End and export each run's root span, or raise limits.open_runs in hopscope.toml.",
+        "too_deep" | "resource_too_large" => {
+            "Send large or deeply nested values as JSON strings, on spans and not on the resource."
+        }
         "request_not_stored" => "Free some disk space, or bring the database back.",
         _ => INVALID_SPANS_FIX,
     };
