@@ -79,6 +79,14 @@ def truths():
     return {path.parent.name: json.loads(path.read_text()) for path in CORPUS.glob("*/truth.json")}
 
 
+def has_checked_tool_calls(server):
+    """These scores come in the background, after the runs have settled."""
+    query = {"query": "SELECT count(*) FROM scores WHERE name = 'tool_calls_valid'"}
+    before = server.api("/api/sql", query)["rows"]
+    time.sleep(3)
+    return [[0]] != before == server.api("/api/sql", query)["rows"]
+
+
 @pytest.fixture(scope="session")
 def recorded(tmp_path_factory, truths):
     """Holds the whole corpus, settled."""
@@ -88,4 +96,5 @@ def recorded(tmp_path_factory, truths):
         calls = sum(truth["llm_calls"] for truth in truths.values())
         wait_until(lambda: server.api("/api/runs?q=is:any+-is:open")["total"] == runs)
         wait_until(lambda: server.api("/api/stats")["llm_calls"] == calls)
+        wait_until(lambda: has_checked_tool_calls(server))
         yield server
