@@ -91,7 +91,7 @@ def has_checked_tool_calls(server):
 def recorded(tmp_path_factory, truths):
     """Holds the whole corpus, settled."""
     with serve(tmp_path_factory.mktemp("recorded")) as server:
-        server.cli("import", *sorted(CORPUS.glob("*/[0-9]*")))
+        server.cli("import", *sorted(CORPUS.glob("*/[0-9][0-9][0-9].*")))
         runs = sum(len(truth["trace_ids"]) for truth in truths.values())
         calls = sum(truth["llm_calls"] for truth in truths.values())
         wait_until(lambda: server.api("/api/runs?q=is:any+-is:open")["total"] == runs)
