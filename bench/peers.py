@@ -5,7 +5,6 @@ Each peer runs with its default settings, less whatever calls home. CPU and memo
 
 import json
 import signal
-import statistics
 import subprocess
 import tempfile
 import time
@@ -56,9 +55,8 @@ def ingest(product: Product, load: Workload, with_queries: bool) -> Json:
 def page_times(product: Product, trace_id: str) -> Json:
     """Needs Chromium, and `npm ci` in ui/."""
     arguments = [f"http://127.0.0.1:{PORT}", type(product).__name__.lower(), trace_id]
-    samples = [json.loads(subprocess.check_output(["node", str(PAGE_TIMES), *arguments])) for _ in range(3)]
-    pages = {"Run list in a browser (ms)": "list_ms", "A run's page in a browser (ms)": "run_ms"}
-    return {title: statistics.median(sample[key] for sample in samples) for title, key in pages.items()}
+    times = json.loads(subprocess.check_output(["node", str(PAGE_TIMES), *arguments]))
+    return {"Run list in a browser (ms)": times["list_ms"], "A run's page in a browser (ms)": times["run_ms"]}
 
 
 def safety(product: Product, load: Workload) -> Json:

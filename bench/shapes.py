@@ -4,6 +4,7 @@ import base64
 import gzip
 import json
 import random
+import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -180,4 +181,8 @@ def measure(shape: Shape) -> Json:
 
 
 def run() -> None:
-    print_table("Shape", {name: measure(make()) for name, make in SHAPES.items()})
+    rows = {}
+    for name, make in SHAPES.items():
+        rows[name] = measure(make())
+        print(f"measured: {name}", file=sys.stderr)
+    print_table("Shape", rows)

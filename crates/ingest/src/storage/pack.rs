@@ -12,6 +12,7 @@ use crate::otlp::wire::{Wire, put};
 const PART_BYTES: usize = 1 << 20;
 /// For each of the packer's two generations.
 const MEMORY_BYTES: usize = 8 << 20;
+const THINNED_RUNS: usize = 1 << 16;
 
 /// The hashes of the pieces and records that a run's parts hold.
 type Held = HashSet<u64>;
@@ -26,6 +27,8 @@ pub struct Packer {
     recent_bytes: usize,
     /// Dropped when `recent` is full and takes its place.
     older: HashMap<TraceId, Held>,
+    /// The runs that were thinned lately, the newer generation first.
+    thinned: [HashSet<TraceId>; 2],
 }
 
 impl Packer {
@@ -55,8 +58,18 @@ impl Packer {
         self.take(run);
     }
 
+    /// Forgets the run and remembers nothing more of it. A store ignores a resent part, so after thinning
+    /// a resend would be taken to hold pieces that are gone.
+    pub fn forget_thinned(&mut self, run: TraceId) {
+        self.forget(run);
+        if self.thinned[0].len() >= THINNED_RUNS {
+            self.thinned[1] = std::mem::take(&mut self.thinned[0]);
+        }
+        self.thinned[0].insert(run);
+    }
+
     pub fn clear(&mut self) {
-        *self = Self::default();
+        *self = Self { thinned: std::mem::take(&mut self.thinned), ..Self::default() };
     }
 
     fn take(&mut self, run: TraceId) -> Held {
@@ -66,7 +79,7 @@ impl Packer {
 
     fn remember(&mut self, run: TraceId, held: Held) {
         let bytes = footprint(&held);
-        if bytes > MEMORY_BYTES {
+        if bytes > MEMORY_BYTES || self.thinned.iter().any(|thinned| thinned.contains(&run)) {
             return;
         }
         if self.recent_bytes + bytes > MEMORY_BYTES {

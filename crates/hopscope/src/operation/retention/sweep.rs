@@ -151,7 +151,7 @@ impl Sweep {
             (Counter::Thinned, project.store.thin(&doomed))
         };
         // Even after a failure, since some may be gone.
-        doomed.iter().for_each(|run| project.packer.lock().forget(*run));
+        doomed.iter().for_each(|run| project.packer.lock().forget_thinned(*run));
         outcome?;
         app.operation.count(counter, &project.name, doomed.len() as u64);
         Ok((doomed, bytes))

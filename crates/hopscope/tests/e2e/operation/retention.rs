@@ -94,6 +94,8 @@ fn a_late_failure_keeps_the_prompt_that_it_shares_with_thinned_spans() {
     // A resend makes the server remember the run's pieces again.
     server.send(&run);
     wait_until("the bodies to go", || !has_bodies(&server, &run));
+    // The store ignores this one, so it must not be taken to bring the pieces back.
+    server.send(&run);
     let late = run[1].chat("gpt-4.1", 10, 0, 391..399).saying(&question, "").failed("overloaded");
     server.send(std::slice::from_ref(&late));
     server.settled(&late.trace_id);
