@@ -51,6 +51,14 @@ pub struct ClueKey {
     pub hash: u64,
 }
 
+impl ClueKey {
+    /// A key that more clues than this share says nothing of any of them, as with a mock's constant response id.
+    /// Comparing them all would take quadratic time. Any number of runs may link to one.
+    pub fn most_clues(self) -> usize {
+        if self.period == 0 { usize::MAX } else { 256 }
+    }
+}
+
 /// A fault in a run's instrumentation, for `hopscope doctor`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 pub struct Symptom {

@@ -105,7 +105,7 @@ pub trait Runs {
     /// Up to `limit` runs whose [`RunState::analyser`] is not `analyser`, newest first.
     fn outdated(&self, analyser: u64, limit: usize) -> Result<Vec<TraceId>>;
 
-    /// Every run's clues that have one of these keys.
+    /// Every run's clues that have one of these keys. It may leave out a key with over [`ClueKey::most_clues`].
     fn clues(&self, keys: &[ClueKey]) -> Result<Vec<Clue>>;
 }
 

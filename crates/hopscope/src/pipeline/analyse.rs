@@ -73,6 +73,7 @@ fn clues_for(project: &Project, runs: &[Loaded<'_>]) -> Result<HashMap<ClueKey, 
     for clue in stored.chain(runs.iter().flat_map(|run| run.draft.clues().cloned())) {
         clues.entry(clue.key).or_default().push(clue);
     }
+    clues.retain(|key, same_key| same_key.len() <= key.most_clues());
     Ok(clues)
 }
 

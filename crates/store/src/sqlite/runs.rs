@@ -85,8 +85,10 @@ impl Runs for Project {
             let (mut holders, mut found) = (BTreeSet::<i64>::new(), Vec::new());
             let mut statement = db.prepare_cached(HOLDERS)?;
             for key in &keys {
-                for run in statement.query_map((key.period, key.hash.cast_signed()), |row| row.get(0))? {
-                    holders.insert(run?);
+                let runs = statement.query_map((key.period, key.hash.cast_signed()), |row| row.get(0))?;
+                let runs = runs.take(key.most_clues().saturating_add(1)).collect::<Result<Vec<i64>, _>>()?;
+                if runs.len() <= key.most_clues() {
+                    holders.extend(runs);
                 }
             }
             for run in holders {

@@ -37,6 +37,33 @@ fn refusal(folder: &Path) -> String {
 }
 
 #[test]
+fn a_key_that_too_many_runs_share_gives_no_clues() {
+    let folder = tempfile::tempdir().unwrap();
+    let store = hopscope_store::open_embedded(folder.path()).unwrap().project(&Default::default()).unwrap();
+    let key = hopscope_model::ClueKey { period: 7, hash: 7 };
+    let holder = |number| {
+        let mut record = good_record(number);
+        let run = &record.run;
+        record.clues = vec![hopscope_model::Clue {
+            key,
+            trace_id: run.summary.trace_id,
+            span_id: run.spans[0].span_id,
+            evidence: hopscope_model::Evidence::Usage,
+            side: hopscope_model::Relation::Child,
+            start: run.summary.start_time,
+            end: run.summary.start_time,
+            agent: None,
+            detail: 0,
+        }];
+        record
+    };
+    store.put_runs(&Vec::from_iter((1..=256).map(holder))).unwrap();
+    assert_eq!(store.clues(&[key]).unwrap().len(), 256);
+    store.put_runs(&[holder(257)]).unwrap();
+    assert_eq!(store.clues(&[key]).unwrap(), []);
+}
+
+#[test]
 fn a_second_server_and_a_newer_format_are_refused() {
     let (backend, folder) = open();
     store(&*backend);
