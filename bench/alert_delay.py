@@ -18,7 +18,7 @@ from server import WORK, running
 from shapes import chat, made
 from timing import percentile, print_table
 
-SAMPLES = 100
+SAMPLES = 60
 CONFIG = """
 [[alerts.sinks]]
 name = "receiver"
@@ -72,7 +72,7 @@ def run() -> None:
             half_of_peak = len(load.files) / send(load.files, PORT) / 2
             done = threading.Event()
             sender = threading.Thread(
-                target=send, args=(paced(copies(load, 200, 1, first=1), half_of_peak, done), PORT)
+                target=send, args=(paced(copies(load, 200, 1500, first=1), half_of_peak, done), PORT)
             )
             sender.start()
             time.sleep(10)

@@ -56,7 +56,10 @@ def page_times(product: Product, trace_id: str) -> Json:
     """Needs Chromium, and `npm ci` in ui/."""
     arguments = [f"http://127.0.0.1:{PORT}", type(product).__name__.lower(), trace_id]
     times = json.loads(subprocess.check_output(["node", str(PAGE_TIMES), *arguments]))
-    return {"Run list in a browser (ms)": times["list_ms"], "A run's page in a browser (ms)": times["run_ms"]}
+    return {
+        "Run list in a browser (ms)": float(times["list_ms"]),
+        "A run's page in a browser (ms)": float(times["run_ms"]),
+    }
 
 
 def safety(product: Product, load: Workload) -> Json:
