@@ -7,7 +7,6 @@ mod judging;
 mod online;
 mod recording;
 mod replay;
-mod replay_spans;
 mod scores;
 mod settings;
 mod spending;
