@@ -1,15 +1,20 @@
 //! Checks, judges, scores, datasets and replay, joined to the store and the API.
+//!
+//! ```text
+//! stored run ─► recording ─┬► tool_checks ─────────► scores ─► agreement, gate
+//!                          ├► judging ─────────────► scores
+//!                          └► datasets ─► replay ──► a run of its own, and a report
+//! ```
 
+mod agreement;
 mod commands;
 mod datasets;
 mod gate;
 mod judging;
-mod online;
 mod recording;
 mod replay;
 mod scores;
 mod settings;
-mod spending;
 mod tool_checks;
 
 use std::sync::Arc;
@@ -37,7 +42,7 @@ const LARGEST_REQUEST: usize = 64 << 20;
 pub struct State {
     models: Models,
     fingerprint: u64,
-    ledger: spending::Ledger,
+    ledger: judging::spending::Ledger,
     tool_checks: tool_checks::Inbox,
     judging: Arc<Bell>,
 }
@@ -47,7 +52,7 @@ impl State {
         Ok(Self {
             models: Models::new(settings.models.clone(), settings.patience(), |name| std::env::var(name).ok()),
             fingerprint: stable_hash(serde_json::to_vec(&settings.checks)?),
-            ledger: spending::Ledger::default(),
+            ledger: judging::spending::Ledger::default(),
             tool_checks: tool_checks::Inbox::default(),
             judging: Arc::default(),
         })
@@ -64,13 +69,13 @@ impl State {
 }
 
 pub fn routes() -> ApiRouter {
-    (judging::routes().merge(scores::routes()).merge(spending::routes()))
+    (judging::routes().merge(scores::routes()).merge(agreement::routes()))
         .merge(datasets::routes().merge(replay::routes()).layer(DefaultBodyLimit::max(LARGEST_REQUEST)))
         .merge(gate::routes())
 }
 
 pub fn start(app: &Arc<App>) {
-    online::start(app);
+    judging::queue::start(app);
     tool_checks::start(app);
 }
 
@@ -80,7 +85,7 @@ pub fn add_checks(app: &App, run: &mut Run) {
 
 pub fn observe(app: &App, project: &Arc<Project>, updates: &[RunUpdate]) -> hopscope_store::Result<()> {
     app.eval.tool_checks.observe(project, updates);
-    online::observe(app, project, updates)
+    judging::queue::observe(app, project, updates)
 }
 
 /// Work that costs money is finished and kept even if its caller hangs up.

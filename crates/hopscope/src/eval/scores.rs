@@ -1,34 +1,29 @@
-//! Scores from people and other programs, and how far the judge agrees with the people.
+//! Scores from people and other programs.
 
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use axum::http::StatusCode;
-use hopscope_eval::{Agreement, Agreements, THUMBS};
-use hopscope_model::{Annotation, Remark, Run, Score, ScoreSource, ScoreTarget, Text, Timestamp, TraceId};
-use hopscope_store::KeyRange;
+use hopscope_eval::THUMBS;
+use hopscope_model::{Annotation, Remark, Run, Score, ScoreSource, ScoreTarget, Text};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use crate::access::{Admin, Ingester, Reader};
+use super::agreement;
+use crate::access::{Admin, Ingester};
 use crate::api::runs::{RunPath, open_run};
 use crate::api::spans::find_span;
-use crate::api::{ApiError, ApiResult, ApiRouter, FilterQuery, blocking, parse_filter};
+use crate::api::{ApiError, ApiResult, ApiRouter, blocking};
 use crate::app::App;
-use crate::pipeline::read_run;
-use crate::project::Project;
-use crate::{clock, search};
+use crate::clock;
 
-/// The runs that a person has scored, by their start.
-const REVIEWED: &str = "reviewed_runs";
-const MOST_REVIEWS: usize = 1000;
 const LONGEST_NAME: usize = 100;
 const LONGEST_REASON: usize = 10_000;
 
 pub fn routes() -> ApiRouter {
-    ApiRouter::new().routes(routes!(add_score, withdraw_score)).routes(routes!(get_agreement))
+    ApiRouter::new().routes(routes!(add_score, withdraw_score))
 }
 
 /// Each person and program has a say of its own. A judge's verdict replaces that of any other model.
@@ -119,16 +114,12 @@ async fn add_score(
         let run = open_run(&app, &project, &path.trace_id)?;
         let (score, id) = (new.for_run(&app, &run)?, run.summary.trace_id);
         if score.source == ScoreSource::Person {
-            project.save(REVIEWED, &review_key(run.summary.start_time, id), Some(id), &id)?;
+            agreement::note_review(&project, &run.summary)?;
         }
         project.annotate(id, &[annotation(&score)])?;
         Ok(Json(score))
     })
     .await
-}
-
-fn review_key(start: Timestamp, run: TraceId) -> String {
-    format!("{:020}/{run}", start.0.max(0))
 }
 
 /// Takes back the score that has this name, source, author and target
@@ -152,39 +143,4 @@ async fn withdraw_score(
         Ok(StatusCode::NO_CONTENT)
     })
     .await
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct AgreementReport {
-    /// The matching runs among the newest 1,000 that a person has scored.
-    pub reviewed_runs: u64,
-    /// One for each score of people's that a score of the judge's can be set against.
-    pub agreements: Vec<Agreement>,
-}
-
-/// How often the judge agrees with people
-#[utoipa::path(get, path = "/api/evaluation/agreement", tag = "evaluation", params(FilterQuery), responses((status = 200, body = AgreementReport)))]
-async fn get_agreement(
-    State(app): State<Arc<App>>,
-    Reader(project): Reader,
-    Query(query): Query<FilterQuery>,
-) -> ApiResult<AgreementReport> {
-    blocking(move || agreement(&app, &project, query.q.as_deref()).map(Json)).await
-}
-
-fn agreement(app: &App, project: &Project, filter: Option<&str>) -> Result<AgreementReport, ApiError> {
-    let filter = search::resolve(project, parse_filter(filter)?)?;
-    let newest = KeyRange { descending: true, limit: Some(MOST_REVIEWS), ..KeyRange::default() };
-    let mut runs: Vec<TraceId> = project.load_all(REVIEWED, &newest)?.into_iter().map(|(_, run)| run).collect();
-    // A run's start can move while it is open, and it then has two keys.
-    runs.sort();
-    runs.dedup();
-    let (mut agreements, mut reviewed_runs) = (Agreements::default(), 0);
-    for id in runs {
-        if let Some(run) = read_run(app, project, id)?.filter(|run| filter.matches(run)) {
-            reviewed_runs += u64::from(run.scores.iter().any(|score| score.source == ScoreSource::Person));
-            agreements.add(id, &run.scores);
-        }
-    }
-    Ok(AgreementReport { reviewed_runs, agreements: agreements.finish() })
 }

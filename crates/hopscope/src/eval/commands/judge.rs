@@ -9,9 +9,9 @@ use hopscope_model::{RunStatus, Spend};
 
 use super::{exit_code, in_parallel, is_run_name, print_json, score_text};
 use crate::cli::*;
+use crate::eval::agreement::AgreementReport;
+use crate::eval::judging::status::EvaluationStatus;
 use crate::eval::judging::{JudgeReport, JudgeRequest};
-use crate::eval::scores::AgreementReport;
-use crate::eval::spending::EvaluationStatus;
 use crate::search::RunList;
 
 #[derive(clap::Args)]

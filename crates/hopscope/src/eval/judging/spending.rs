@@ -1,33 +1,20 @@
 //! What judging has cost. It is kept apart from the runs, so it is in none of their figures.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
-use axum::Json;
-use axum::extract::State;
-use hopscope_eval::BUILT_IN_JUDGES;
-use hopscope_model::{Call, Money, Nanos, Spend, Timestamp};
+use hopscope_model::{Call, Nanos, Spend, Timestamp};
 use hopscope_store::{KeyRange, Result};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
-use utoipa_axum::routes;
 
-use super::online;
-use crate::access::Reader;
-use crate::api::{ApiResult, ApiRouter, blocking};
 use crate::app::App;
 use crate::clock;
 use crate::project::Project;
 
 /// By day, then by the process that spent it, so that servers do not overwrite each other's sums.
 const LEDGER: &str = "judge_spend";
-const DAYS_SHOWN: i64 = 30;
 pub const DAY: Nanos = Nanos::seconds(86_400);
-
-pub fn routes() -> ApiRouter {
-    ApiRouter::new().routes(routes!(get_evaluation))
-}
 
 pub struct Ledger {
     process: u64,
@@ -78,7 +65,7 @@ pub fn charge(app: &App, project: &Project, payer: Payer, calls: &[Call]) -> Res
     Ok(spend)
 }
 
-fn days_since(project: &Project, first: Timestamp) -> Result<Vec<JudgeSpend>> {
+pub fn days_since(project: &Project, first: Timestamp) -> Result<Vec<JudgeSpend>> {
     let mut days: BTreeMap<String, JudgeSpend> = BTreeMap::new();
     for (_, entry) in
         project.load_all::<JudgeSpend>(LEDGER, &KeyRange { after: Some(day_of(first)), ..KeyRange::default() })?
@@ -98,42 +85,4 @@ pub fn is_capped(app: &App) -> Result<bool> {
     }
     Ok(today.cost_usd.unwrap_or_default() >= app.config.eval.daily_usd
         || today.llm_calls >= app.config.eval.daily_calls)
-}
-
-#[derive(Serialize, Deserialize, ToSchema)]
-pub struct EvaluationStatus {
-    /// The model that judges when none is named.
-    pub judge: Option<String>,
-    /// The models in the config. Others can be named too, if the server has their provider's key.
-    pub models: Vec<String>,
-    /// The built-in judges, then the rubrics.
-    pub judges: Vec<String>,
-    /// How many rules judge runs as they finish.
-    pub online_rules: usize,
-    /// Runs that wait to be judged, counted up to 10,000.
-    pub queued: usize,
-    pub daily_usd: Money,
-    /// The queue has spent today's allowance, and waits for midnight UTC.
-    pub capped: bool,
-    /// The last 30 days on which the judge was called, oldest first.
-    pub spend: Vec<JudgeSpend>,
-}
-
-/// The judges and models on offer, the queue, and what judging has cost
-#[utoipa::path(get, path = "/api/evaluation", tag = "evaluation", responses((status = 200, body = EvaluationStatus)))]
-async fn get_evaluation(State(app): State<Arc<App>>, Reader(project): Reader) -> ApiResult<EvaluationStatus> {
-    blocking(move || {
-        let settings = &app.config.eval;
-        Ok(Json(EvaluationStatus {
-            judge: settings.judge.clone(),
-            models: settings.models.keys().cloned().collect(),
-            judges: BUILT_IN_JUDGES.map(String::from).into_iter().chain(settings.rubrics.keys().cloned()).collect(),
-            online_rules: settings.online.len(),
-            queued: online::waiting(&project)?,
-            daily_usd: settings.daily_usd,
-            capped: is_capped(&app)?,
-            spend: days_since(&project, clock::now() - Nanos(DAY.0 * (DAYS_SHOWN - 1)))?,
-        }))
-    })
-    .await
 }

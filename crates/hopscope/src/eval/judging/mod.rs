@@ -1,5 +1,9 @@
 //! Judging a stored run, and keeping the verdicts with it.
 
+pub mod queue;
+pub mod spending;
+pub mod status;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -14,8 +18,8 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
-use super::spending::{Payer, charge};
-use super::{detached, online, recording, scores};
+use self::spending::{Payer, charge};
+use super::{detached, recording, scores};
 use crate::access::Admin;
 use crate::api::runs::{RunPath, open_run, page_size};
 use crate::api::{ApiError, ApiResult, ApiRouter, blocking, parse_filter};
@@ -28,7 +32,7 @@ const EARLIER_RUNS: usize = 20;
 const DRIFT_KEY: &str = "judge/goal_drift";
 
 pub fn routes() -> ApiRouter {
-    ApiRouter::new().routes(routes!(judge_run)).routes(routes!(queue_judging))
+    ApiRouter::new().routes(routes!(judge_run)).routes(routes!(queue_judging)).merge(status::routes())
 }
 
 #[derive(Clone, Default, Serialize, Deserialize, ToSchema)]
@@ -113,7 +117,7 @@ async fn queue_judging(
         let listed = search::list(&project, query)?.runs.into_iter().map(|run| run.summary);
         let runs: Vec<TraceId> =
             listed.filter(|run| run.status != RunStatus::Running).map(|run| run.trace_id).collect();
-        online::queue(&app, &project, &runs, &request.judge)?;
+        queue::add_runs(&app, &project, &runs, &request.judge)?;
         Ok(Json(Queued { queued: runs.len() }))
     })
     .await

@@ -12,8 +12,8 @@ use hopscope_model::{Filter, Nanos, Timestamp, TraceId, stable_hash};
 use hopscope_store::{Document, KeyRange, Result};
 use serde::{Deserialize, Serialize};
 
-use super::judging::{JudgeRequest, annotations, judge_stored};
 use super::spending::{DAY, Payer, is_capped};
+use super::{JudgeRequest, annotations, judge_stored};
 use crate::api::{ApiError, blocking};
 use crate::app::App;
 use crate::clock;
@@ -79,7 +79,7 @@ fn is_sampled(run: TraceId, share: f64) -> bool {
     ((stable_hash(run.to_bytes()) >> 11) as f64) < share * (1_u64 << 53) as f64
 }
 
-pub fn queue(app: &App, project: &Project, runs: &[TraceId], request: &JudgeRequest) -> Result<()> {
+pub fn add_runs(app: &App, project: &Project, runs: &[TraceId], request: &JudgeRequest) -> Result<()> {
     let job = |run: &TraceId| Job {
         run: *run,
         request: request.clone(),
@@ -98,7 +98,7 @@ fn add(app: &App, project: &Project, jobs: &[Job]) -> Result<()> {
     Ok(())
 }
 
-pub fn waiting(project: &Project) -> Result<usize> {
+pub fn length(project: &Project) -> Result<usize> {
     Ok(project.store.documents(QUEUE, &KeyRange { limit: Some(MOST_COUNTED), ..KeyRange::default() })?.len())
 }
 
