@@ -14,6 +14,7 @@ mod operation;
 mod pipeline;
 mod project;
 mod relocate;
+mod sampling;
 mod search;
 mod server;
 mod transfer;

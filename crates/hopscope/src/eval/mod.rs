@@ -33,6 +33,7 @@ use crate::project::Project;
 
 pub use commands::Command;
 pub use datasets::dataset_runs;
+pub use judging::queue::unjudged_runs;
 pub use replay::replays_of;
 pub use settings::Settings;
 

@@ -8,6 +8,7 @@ use hopscope_model::{Filter, Money, Nanos, Period};
 use serde::{Deserialize, Deserializer, de};
 
 use crate::clock;
+use crate::sampling::Share;
 
 #[derive(Deserialize)]
 #[serde(remote = "Self", deny_unknown_fields, default)]
@@ -65,24 +66,6 @@ impl TryFrom<String> for FilterText {
 
     fn try_from(text: String) -> Result<Self, Self::Error> {
         Filter::parse(&text, clock::now()).map(|_| Self(text))
-    }
-}
-
-#[derive(Deserialize)]
-#[serde(try_from = "f64")]
-pub struct Share(pub f64);
-
-impl Default for Share {
-    fn default() -> Self {
-        Self(1.0)
-    }
-}
-
-impl TryFrom<f64> for Share {
-    type Error = String;
-
-    fn try_from(share: f64) -> Result<Self, String> {
-        if (0.0..=1.0).contains(&share) { Ok(Self(share)) } else { Err(format!("sample is from 0 to 1, not {share}")) }
     }
 }
 

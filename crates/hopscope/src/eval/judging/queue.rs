@@ -1,6 +1,6 @@
 //! The durable queue of runs to judge, and the worker that empties it.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -63,7 +63,7 @@ pub fn observe(app: &App, project: &Project, updates: &[RunUpdate]) -> Result<()
             updates.iter().filter(|update| update.live && update.has_just_settled()).map(|update| &update.record)
         {
             let run = record.run.summary.trace_id;
-            if is_sampled(run, rule.sample.0) && record.run.summary.replay_of.is_none() && filter.matches(&record.run) {
+            if rule.sample.includes(run) && record.run.summary.replay_of.is_none() && filter.matches(&record.run) {
                 let request =
                     JudgeRequest { model: rule.model.clone(), judges: rule.judges.clone(), ..JudgeRequest::default() };
                 let phrases = filter.phrases().map(|(phrase, negated)| (phrase.into(), negated)).collect();
@@ -72,11 +72,6 @@ pub fn observe(app: &App, project: &Project, updates: &[RunUpdate]) -> Result<()
         }
     }
     add(app, project, &jobs)
-}
-
-/// By a hash of the id, since a sender's ids need not be random.
-fn is_sampled(run: TraceId, share: f64) -> bool {
-    ((stable_hash(run.to_bytes()) >> 11) as f64) < share * (1_u64 << 53) as f64
 }
 
 pub fn add_runs(app: &App, project: &Project, runs: &[TraceId], request: &JudgeRequest) -> Result<()> {
@@ -100,6 +95,11 @@ fn add(app: &App, project: &Project, jobs: &[Job]) -> Result<()> {
 
 pub fn length(project: &Project) -> Result<usize> {
     Ok(project.store.documents(QUEUE, &KeyRange { limit: Some(MOST_COUNTED), ..KeyRange::default() })?.len())
+}
+
+/// The runs that wait for a judge.
+pub fn unjudged_runs(project: &Project) -> Result<BTreeSet<TraceId>> {
+    Ok(project.store.documents(QUEUE, &KeyRange::default())?.into_iter().filter_map(|job| job.run).collect())
 }
 
 /// The jobs that are due first, in any project.
@@ -207,16 +207,4 @@ fn expire(app: &App) -> Result<bool> {
 fn give_up(app: &App, project: &Project, job: &Job, why: &str) -> Result<()> {
     let Some(run) = read_run(app, project, job.run)? else { return Ok(()) };
     project.annotate(job.run, &annotations(&run, &[not_judged(OVERALL, why, clock::now())]))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn ids_in_sequence_are_sampled_at_the_rate() {
-        let count = |share| (1..=10_000).filter_map(TraceId::new).filter(|run| is_sampled(*run, share)).count();
-        assert_eq!((count(0.0), count(1.0)), (0, 10_000));
-        assert!((900..1100).contains(&count(0.1)));
-    }
 }

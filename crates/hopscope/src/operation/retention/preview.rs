@@ -13,12 +13,13 @@ use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use super::rules::{Rule, Rules, Verdict, candidates};
-use super::settings::{Policy, Share};
+use super::settings::Policy;
 use crate::access::Reader;
 use crate::api::{ApiError, ApiResult, ApiRouter, blocking};
 use crate::app::App;
 use crate::clock;
 use crate::project::Project;
+use crate::sampling::Share;
 
 const PARTS_PER_LOOK: usize = 5000;
 
@@ -55,7 +56,7 @@ impl Trial {
             |text: Option<String>| text.map(|text| text.parse::<Nanos>().map_err(ApiError::invalid)).transpose();
         let sample = self.sample.map(Share::try_from).transpose().map_err(ApiError::invalid)?;
         Ok(Policy {
-            sample: sample.map_or(policy.sample, |share| share.0),
+            sample: sample.unwrap_or(policy.sample),
             grace: period(self.grace)?.unwrap_or(policy.grace),
             bodies_max_age: period(self.bodies_max_age)?.or(policy.bodies_max_age),
             max_age: period(self.max_age)?.or(policy.max_age),

@@ -3,16 +3,14 @@
 use std::collections::BTreeSet;
 
 use hopscope_model::{Nanos, RunClass, RunStatus, RunSummary, Timestamp, TraceId};
-use hopscope_store::{KeyRange, Result, RunSize};
+use hopscope_store::{Result, RunSize};
 
 use super::Policy;
 use crate::app::App;
 use crate::eval;
 use crate::pipeline::read_run;
 use crate::project::Project;
-
-/// The collection of the runs that wait for a judge.
-const JUDGE_QUEUE: &str = "judge_queue";
+use crate::sampling::Share;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rule {
@@ -27,7 +25,7 @@ impl Rule {
     /// How old a run must be, or `None` if the policy does not have this rule.
     pub fn age(self, policy: &Policy) -> Option<Nanos> {
         match self {
-            Self::Sample => Some(policy.grace).filter(|_| policy.sample < 1.0),
+            Self::Sample => Some(policy.grace).filter(|_| policy.sample != Share::ALL),
             Self::OldBodies => policy.bodies_max_age,
             Self::OldRuns => policy.max_age,
             Self::BodiesForRoom | Self::RunsForRoom => policy.max_disk_mb.map(|_| Nanos::ZERO),
@@ -93,15 +91,19 @@ pub struct Rules<'a> {
 impl<'a> Rules<'a> {
     /// Load them after the candidates: a run is queued for its judge before it is stored as settled.
     pub fn load(app: &'a App, project: &'a Project, policy: &'a Policy) -> Result<Self> {
-        let queue = project.store.documents(JUDGE_QUEUE, &KeyRange::default())?;
-        let unjudged = queue.into_iter().filter_map(|job| job.run).collect();
-        Ok(Self { app, project, policy, in_datasets: eval::dataset_runs(project)?, unjudged })
+        Ok(Self {
+            app,
+            project,
+            policy,
+            in_datasets: eval::dataset_runs(project)?,
+            unjudged: eval::unjudged_runs(project)?,
+        })
     }
 
     /// Whatever its age.
     pub fn verdict(&self, rule: Rule, candidate: &Candidate) -> Result<Verdict> {
         let (id, is_sampling) = (candidate.id, rule == Rule::Sample);
-        if self.in_datasets.contains(&id) || is_sampling && self.policy.samples(id) {
+        if self.in_datasets.contains(&id) || is_sampling && self.policy.sample.includes(id) {
             return Ok(Verdict::Keep);
         }
         if candidate.summary.as_ref().is_some_and(|stored| !stored.settled) {

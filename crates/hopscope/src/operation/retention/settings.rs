@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 
-use hopscope_model::{Nanos, Period, ProjectName, Score, TraceId, stable_hash};
+use hopscope_eval::OVERALL;
+use hopscope_model::{Nanos, Period, ProjectName, Score, stable_hash};
 use serde::Deserialize;
 
 use crate::config::Config;
+use crate::sampling::Share;
 
 const GRACE: Nanos = Nanos::seconds(3600);
 /// `overall` runs from 1 to 5.
@@ -53,21 +55,9 @@ pub fn named_projects(config: &Config) -> impl Iterator<Item = &ProjectName> {
     config.bodies.projects.keys().chain(config.retention.projects.keys())
 }
 
-#[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "f64")]
-pub struct Share(pub f64);
-
-impl TryFrom<f64> for Share {
-    type Error = String;
-
-    fn try_from(share: f64) -> Result<Self, String> {
-        if (0.0..=1.0).contains(&share) { Ok(Self(share)) } else { Err(format!("sample {share} is not from 0 to 1")) }
-    }
-}
-
 /// Ages count from when a run's last span arrived.
 pub struct Policy {
-    pub sample: f64,
+    pub sample: Share,
     pub grace: Nanos,
     pub low_score: BTreeMap<String, f64>,
     pub bodies_max_age: Option<Nanos>,
@@ -80,7 +70,7 @@ impl Policy {
         let own_bodies = bodies.projects.get(project).cloned().unwrap_or_default();
         let own = retention.projects.get(project).cloned().unwrap_or_default();
         Self {
-            sample: own_bodies.sample.or(bodies.sample).map_or(1.0, |share| share.0),
+            sample: own_bodies.sample.or(bodies.sample).unwrap_or_default(),
             grace: own_bodies.grace.or(bodies.grace).map_or(GRACE, |period| period.0),
             low_score: bodies.low_score.clone().into_iter().chain(own_bodies.low_score).collect(),
             bodies_max_age: own_bodies.max_age.or(bodies.max_age).map(|period| period.0),
@@ -95,19 +85,14 @@ impl Policy {
         cap.filter(|cap| disk_bytes > *cap).map_or(0, |cap| disk_bytes - cap / 10 * 9)
     }
 
-    /// By a hash of the id, since a sender's ids need not be random.
-    pub fn samples(&self, run: TraceId) -> bool {
-        ((stable_hash(run.to_bytes()) >> 11) as f64) < self.sample * (1_u64 << 53) as f64
-    }
-
     pub fn is_low(&self, score: &Score) -> bool {
-        let usual = if score.name == "overall" { LOW_OVERALL } else { LOW_OTHERWISE };
+        let usual = if score.name == OVERALL { LOW_OVERALL } else { LOW_OTHERWISE };
         score.value.is_some_and(|value| value < self.low_score.get(score.name.as_str()).copied().unwrap_or(usual))
     }
 
     /// Changes with whatever decides which runs sampling spares.
     pub fn sampling_fingerprint(&self) -> u64 {
-        stable_hash(format!("{} {:?}", self.sample, self.low_score))
+        stable_hash(format!("{} {:?}", self.sample.0, self.low_score))
     }
 }
 
@@ -123,18 +108,8 @@ mod tests {
     fn a_project_overrides_only_what_it_names() {
         let config = "bodies = {sample = 0.5, grace = '1m', projects.shop.sample = 0}\nretention.max_age = '1h'";
         let (shop, other) = (policy(config, "shop"), policy(config, "other"));
-        assert_eq!((shop.sample, other.sample), (0.0, 0.5));
+        assert_eq!((shop.sample, other.sample), (Share(0.0), Share(0.5)));
         assert_eq!((shop.grace, shop.max_age), (Nanos::seconds(60), Some(Nanos::seconds(3600))));
         assert!(toml::from_str::<Config>("bodies.sample = 5").is_err());
-    }
-
-    #[test]
-    fn the_sample_has_its_size_even_if_ids_are_consecutive() {
-        let kept = |config| {
-            let policy = policy(config, "default");
-            (1..=20_000).filter(|id| policy.samples(TraceId::new(*id).unwrap())).count()
-        };
-        assert!((900..1100).contains(&kept("bodies.sample = 0.05")));
-        assert_eq!([kept("bodies.sample = 0"), kept("")], [0, 20_000]);
     }
 }
