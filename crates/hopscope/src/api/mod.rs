@@ -9,6 +9,7 @@ pub mod sql;
 pub mod stats;
 mod suggestions;
 pub mod threads;
+mod turn;
 
 use std::sync::{Arc, LazyLock};
 
@@ -27,6 +28,7 @@ use crate::app::App;
 use crate::{access, alerts, clock, eval, operation, transfer};
 
 pub use error::{ApiError, errors_as_json};
+pub use turn::ReadTurn;
 
 pub type ApiRouter = OpenApiRouter<Arc<App>>;
 pub type ApiResult<T> = Result<Json<T>, ApiError>;

@@ -12,7 +12,7 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use crate::access::Reader;
-use crate::api::{ApiError, ApiResult, ApiRouter, FilterQuery, blocking, parse_filter};
+use crate::api::{ApiError, ApiResult, ApiRouter, FilterQuery, ReadTurn, parse_filter};
 use crate::app::App;
 use crate::pipeline::read_run;
 use crate::project::Project;
@@ -47,7 +47,8 @@ async fn get_agreement(
     Reader(project): Reader,
     Query(query): Query<FilterQuery>,
 ) -> ApiResult<AgreementReport> {
-    blocking(move || agreement(&app, &project, query.q.as_deref()).map(Json)).await
+    let turn = ReadTurn::take(&app).await?;
+    turn.spend(move || agreement(&app, &project, query.q.as_deref()).map(Json)).await
 }
 
 fn agreement(app: &App, project: &Project, filter: Option<&str>) -> Result<AgreementReport, ApiError> {

@@ -12,7 +12,7 @@ use utoipa_axum::routes;
 
 use super::tool_checks;
 use crate::access::Reader;
-use crate::api::{ApiError, ApiResult, ApiRouter, blocking, parse_filter};
+use crate::api::{ApiError, ApiResult, ApiRouter, ReadTurn, parse_filter};
 use crate::app::App;
 use crate::pipeline::read_run;
 use crate::project::Project;
@@ -51,7 +51,8 @@ async fn check_runs(
     Query(params): Query<CheckParams>,
 ) -> ApiResult<CheckedRuns> {
     let (filter, expected) = (parse_filter(params.q.as_deref())?, parse_filter(params.expect.as_deref())?);
-    blocking(move || {
+    let turn = ReadTurn::take(&app).await?;
+    turn.spend(move || {
         let mut listed: Vec<RunSummary> = Vec::new();
         for page in search::pages(&project, filter) {
             listed.extend(page?);

@@ -15,7 +15,7 @@ use super::agreement;
 use crate::access::{Admin, Ingester};
 use crate::api::runs::{RunPath, open_run};
 use crate::api::spans::find_span;
-use crate::api::{ApiError, ApiResult, ApiRouter, blocking};
+use crate::api::{ApiError, ApiResult, ApiRouter, ReadTurn};
 use crate::app::App;
 use crate::clock;
 
@@ -110,7 +110,8 @@ async fn add_score(
     if new.name == THUMBS && new.value.is_some_and(|value| value != 0.0 && value != 1.0) {
         return Err(ApiError::invalid("thumbs is 1 for up or 0 for down"));
     }
-    blocking(move || {
+    let turn = ReadTurn::take(&app).await?;
+    turn.spend(move || {
         let run = open_run(&app, &project, &path.trace_id)?;
         let (score, id) = (new.for_run(&app, &run)?, run.summary.trace_id);
         if score.source == ScoreSource::Person {
@@ -130,7 +131,8 @@ async fn withdraw_score(
     Path(path): Path<RunPath>,
     Query(named): Query<NewScore>,
 ) -> Result<StatusCode, ApiError> {
-    blocking(move || {
+    let turn = ReadTurn::take(&app).await?;
+    turn.spend(move || {
         let run = open_run(&app, &project, &path.trace_id)?;
         let named = named.for_run(&app, &run)?;
         if run.scores.iter().all(|score| key(score) != key(&named)) {

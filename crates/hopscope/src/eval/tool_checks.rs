@@ -9,9 +9,10 @@ use hopscope_ingest::annotation_part;
 use hopscope_model::{Annotation, Run, RunClass, Score, TraceId};
 use hopscope_store::KeyRange;
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 
 use super::{recording, scores};
-use crate::api::ApiError;
+use crate::api::{ApiError, ReadTurn};
 use crate::app::App;
 use crate::clock;
 use crate::pipeline::{Background, Bell, RunUpdate, read_run};
@@ -62,7 +63,7 @@ pub fn check(project: &Project, run: &Run) -> Result<Vec<Score>, ApiError> {
 }
 
 pub fn start(app: &Arc<App>) {
-    let mut rest_until = Instant::now();
+    let (runtime, mut rest_until) = (Handle::current(), Instant::now());
     Background::spawn(app, "tool checks", app.eval.tool_checks.bell.clone(), move |app| {
         app.eval.tool_checks.save()?;
         let began = Instant::now();
@@ -71,7 +72,7 @@ pub fn start(app: &Arc<App>) {
         }
         let mut worked = false;
         for project in app.projects() {
-            worked |= check_batch(app, &project)?;
+            worked |= check_batch(app, &project, &runtime)?;
         }
         if !app.intake.is_idle() {
             rest_until = began + YIELD * began.elapsed();
@@ -80,11 +81,12 @@ pub fn start(app: &Arc<App>) {
     });
 }
 
-fn check_batch(app: &App, project: &Project) -> anyhow::Result<bool> {
+fn check_batch(app: &App, project: &Project, runtime: &Handle) -> anyhow::Result<bool> {
     let first = KeyRange { limit: Some(1), ..KeyRange::default() };
     let Some((key, runs)) = project.load_all::<Vec<TraceId>>(BACKLOG, &first)?.pop() else { return Ok(false) };
     let mut parts = Vec::new();
     for id in runs {
+        let _turn = runtime.block_on(ReadTurn::take(app))?;
         let Some(run) = read_run(app, project, id)? else { continue };
         let annotations: Vec<Annotation> = match check(project, &run) {
             Ok(found) => found.iter().map(scores::annotation).collect(),

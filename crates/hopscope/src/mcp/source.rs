@@ -11,7 +11,7 @@ use hopscope_store::ListQuery;
 use crate::api::runs::open_run;
 use crate::api::spans::{SpanDetail, open_span};
 use crate::api::sql::{self, SqlRequest, SqlResult};
-use crate::api::{ApiError, parse_filter};
+use crate::api::{ApiError, ReadTurn, parse_filter};
 use crate::app::App;
 use crate::cli::{Client, segment};
 use crate::project::Project;
@@ -23,6 +23,14 @@ pub enum Source {
 }
 
 impl Source {
+    /// A server that is asked through its API takes the turn itself.
+    pub async fn turn(&self) -> Result<Option<ReadTurn>, ApiError> {
+        match self {
+            Self::Local(app, _) => ReadTurn::take(app).await.map(Some),
+            Self::Remote(_) => Ok(None),
+        }
+    }
+
     pub fn list(
         &self,
         filter: &str,

@@ -104,7 +104,7 @@ impl Tools {
     /// with span ids. Of a large run it shows the spans that matter most.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn read_run(&self, Parameters(ReadRun { run, below }): Parameters<ReadRun>) -> Answer {
-        self.answer(move |source| {
+        self.answer_in_turn(move |source| {
             let run = source.run(&run)?;
             Ok(match below.filter(|span| !span.is_empty()) {
                 Some(span) => account::below(&run, find_span(&run, &span)?.span_id),
@@ -117,13 +117,13 @@ impl Tools {
     /// One span in full: its error, answer, prompt, tool arguments and result, events and attributes.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn read_span(&self, Parameters(ReadSpan { run, span, offset }): Parameters<ReadSpan>) -> Answer {
-        self.answer(move |source| views::span(&source.span(&run, &span)?, offset)).await
+        self.answer_in_turn(move |source| views::span(&source.span(&run, &span)?, offset)).await
     }
 
     /// Compare two runs: the first step at which they part, the steps that differ, and the change in cost by agent.
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn diff_runs(&self, Parameters(DiffRuns { a, b }): Parameters<DiffRuns>) -> Answer {
-        self.answer(move |source| Ok(views::diff(&source.diff(&a, &b)?))).await
+        self.answer_in_turn(move |source| Ok(views::diff(&source.diff(&a, &b)?))).await
     }
 
     /// Read-only SQL over all runs, for totals and trends; up to 200 rows. Every view has trace_id and workflow, and
@@ -141,6 +141,16 @@ impl Tools {
 }
 
 impl Tools {
+    /// For work that opens runs.
+    async fn answer_in_turn(&self, work: impl FnOnce(&Source) -> anyhow::Result<String> + Send + 'static) -> Answer {
+        let turn = self.0.turn().await.map_err(|error| error.to_string())?;
+        self.answer(move |source| {
+            let _turn = turn;
+            work(source)
+        })
+        .await
+    }
+
     async fn answer(&self, work: impl FnOnce(&Source) -> anyhow::Result<String> + Send + 'static) -> Answer {
         let source = self.0.clone();
         let outcome = tokio::task::spawn_blocking(move || work(&source)).await;

@@ -11,7 +11,7 @@ use utoipa_axum::routes;
 
 use crate::access::Admin;
 use crate::api::runs::{RunPath, open_run};
-use crate::api::{ApiResult, ApiRouter, blocking};
+use crate::api::{ApiResult, ApiRouter, ReadTurn};
 use crate::app::App;
 use crate::clock;
 use crate::project::Project;
@@ -45,7 +45,8 @@ async fn unpin_run(
 }
 
 async fn set_pin(app: Arc<App>, project: Arc<Project>, path: RunPath, pinned: bool) -> ApiResult<PinState> {
-    blocking(move || {
+    let turn = ReadTurn::take(&app).await?;
+    turn.spend(move || {
         // So that a pin cannot come between the decision to remove a run and its removal.
         let _upkeep = project.upkeep.lock();
         let trace_id = open_run(&app, &project, &path.trace_id)?.summary.trace_id;

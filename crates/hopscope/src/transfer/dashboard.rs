@@ -15,7 +15,7 @@ use super::record::{self, MADE_ROOT, TraceRecord};
 use crate::access::Reader;
 use crate::alerts::{AnomalySummary, CostSummary, record_stats};
 use crate::api::runs::{RunPath, open_run, page_size};
-use crate::api::{ApiError, ApiResult, ApiRouter, blocking};
+use crate::api::{ApiError, ApiResult, ApiRouter, ReadTurn, blocking};
 use crate::app::App;
 use crate::pipeline::read_run;
 use crate::project::Project;
@@ -126,7 +126,8 @@ async fn get_trace_record(
     Reader(project): Reader,
     Path(path): Path<RunPath>,
 ) -> ApiResult<TraceRecord> {
-    blocking(move || {
+    let turn = ReadTurn::take(&app).await?;
+    turn.spend(move || {
         let imported = record::trace_id_of(&path.trace_id).map(|id| read_run(&app, &project, id)).transpose()?;
         let run = imported.flatten().map_or_else(|| open_run(&app, &project, &path.trace_id), Ok)?;
         Ok(Json(record::from_run(&run, &mut project.archive(run.summary.trace_id)?)?))

@@ -1,10 +1,11 @@
 //! The server's side of an export: runs as they were sent, streamed in the Collector's file format.
 
 use std::io;
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::Body;
-use axum::extract::Query;
+use axum::extract::{Query, State};
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use hopscope_ingest::read_facts;
@@ -17,12 +18,15 @@ use utoipa_axum::routes;
 
 use super::annotations::RunAnnotations;
 use crate::access::Reader;
-use crate::api::{ApiError, ApiRouter, FilterQuery, parse_filter};
+use crate::api::{ApiError, ApiRouter, FilterQuery, ReadTurn, parse_filter};
+use crate::app::App;
 use crate::project::{Project, store_error};
 use crate::search;
 
 pub const PATH: &str = "/api/export";
 const CHUNK_BYTES: usize = 256 << 10;
+/// A smaller run is sent after its turn, so that a slow client keeps nobody else waiting.
+const SMALL_RUN_BYTES: usize = 4 << 20;
 const CHUNKS_AHEAD: usize = 4;
 /// A client that stops reading must not hold a thread for ever.
 const LONGEST_STALL: Duration = Duration::from_secs(60);
@@ -37,11 +41,15 @@ pub fn routes() -> ApiRouter {
 /// `RunAnnotations` in JSON, or an `ErrorBody` for what could not be read.
 #[utoipa::path(get, path = PATH, tag = "transfer", params(FilterQuery),
     responses((status = 200, body = Vec<u8>, content_type = "application/octet-stream")))]
-async fn export_runs(Reader(project): Reader, Query(params): Query<FilterQuery>) -> Result<Response, ApiError> {
+async fn export_runs(
+    State(app): State<Arc<App>>,
+    Reader(project): Reader,
+    Query(params): Query<FilterQuery>,
+) -> Result<Response, ApiError> {
     let filter = parse_filter(params.q.as_deref())?;
     let (chunks, receiver) = mpsc::channel(CHUNKS_AHEAD);
     let writer = Messages { chunks: Some(chunks), unsent: Vec::new(), runtime: Handle::current() };
-    let writing = tokio::task::spawn_blocking(move || write_runs(&project, filter, writer));
+    let writing = tokio::task::spawn_blocking(move || write_runs(&app, &project, filter, writer));
     let body = futures_util::stream::try_unfold((receiver, writing), |(mut receiver, writing)| async move {
         match receiver.recv().await {
             Some(chunk) => Ok(Some((chunk, (receiver, writing)))),
@@ -55,20 +63,29 @@ async fn export_runs(Reader(project): Reader, Query(params): Query<FilterQuery>)
 }
 
 /// False if the client stopped reading.
-fn write_runs(project: &Project, filter: Filter, mut out: Messages) -> bool {
+fn write_runs(app: &App, project: &Project, filter: Filter, mut out: Messages) -> bool {
+    if let Err(error) = write_each(app, project, filter, &mut out) {
+        out.error(&format!("the export stopped early: {error}"));
+    }
+    out.flush_from(0);
+    out.chunks.is_some()
+}
+
+fn write_each(app: &App, project: &Project, filter: Filter, out: &mut Messages) -> Result<(), ApiError> {
     for page in search::pages(project, filter) {
-        let runs = page.inspect_err(|error| out.error(&format!("the export stopped early: {error}")));
-        for run in runs.unwrap_or_default() {
-            if let Err(error) = write_run(project, run.trace_id, &mut out) {
+        for run in page? {
+            let turn = out.runtime.block_on(ReadTurn::take(app))?;
+            if let Err(error) = write_run(project, run.trace_id, out) {
                 out.error(&format!("run {}: {error}", run.trace_id));
             }
+            drop(turn);
+            out.flush_from(CHUNK_BYTES);
             if out.chunks.is_none() {
-                return false;
+                return Ok(());
             }
         }
     }
-    out.flush();
-    out.chunks.is_some()
+    Ok(())
 }
 
 fn write_run(project: &Project, run: TraceId, out: &mut Messages) -> Result<(), StoreError> {
@@ -95,16 +112,18 @@ impl Messages {
     fn put(&mut self, message: &[u8]) {
         self.unsent.extend((message.len() as u32).to_be_bytes());
         self.unsent.extend_from_slice(message);
-        if self.unsent.len() >= CHUNK_BYTES {
-            self.flush();
-        }
+        self.flush_from(SMALL_RUN_BYTES);
     }
 
     fn error(&mut self, message: &str) {
         self.put(json!({"error": message}).to_string().as_bytes());
     }
 
-    fn flush(&mut self) {
+    /// Sends what is unsent, if it is at least so many bytes.
+    fn flush_from(&mut self, bytes: usize) {
+        if self.unsent.len() < bytes {
+            return;
+        }
         let chunk = std::mem::take(&mut self.unsent);
         self.chunks.take_if(|chunks| self.runtime.block_on(chunks.send_timeout(chunk, LONGEST_STALL)).is_err());
     }

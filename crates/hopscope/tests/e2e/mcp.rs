@@ -8,7 +8,7 @@ use crate::support::*;
 /// A few thousand tokens.
 const MOST_BYTES: usize = 12_500;
 
-fn tool_request(server: &Server, tool: &str, arguments: Value) -> RequestBuilder {
+pub fn tool_request(server: &Server, tool: &str, arguments: Value) -> RequestBuilder {
     let call =
         json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": arguments}});
     server.request(Method::POST, "/mcp").header("accept", "application/json, text/event-stream").json(&call)

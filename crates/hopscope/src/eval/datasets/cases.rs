@@ -14,7 +14,7 @@ use utoipa_axum::routes;
 use super::storage::{self, CaseSummary};
 use crate::access::{Admin, Reader};
 use crate::api::runs::{open_run, page_size};
-use crate::api::{ApiError, ApiResult, ApiRouter, blocking, parse_filter};
+use crate::api::{ApiError, ApiResult, ApiRouter, ReadTurn, blocking, parse_filter};
 use crate::app::App;
 use crate::eval::recording::take_case;
 use crate::eval::redacted;
@@ -62,7 +62,8 @@ async fn add_cases(
     Path(name): Path<String>,
     Json(new): Json<NewCases>,
 ) -> ApiResult<AddedCases> {
-    blocking(move || {
+    let turn = ReadTurn::take(&app).await?;
+    turn.spend(move || {
         storage::check_name(&name)?;
         let edit = redacted(&app, &CaseEdit { note: new.note, expected: new.expected })?;
         let add = |run: &str| -> Result<String, ApiError> {

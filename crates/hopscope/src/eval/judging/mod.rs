@@ -10,9 +10,10 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
+use foldhash::HashMap;
 use hopscope_eval::{Model, Plan, Rubric, Story, judge};
 use hopscope_model::filter::Test;
-use hopscope_model::{Annotation, Filter, Finding, Remark, Run, RunStatus, Score, Spend, Text, TraceId};
+use hopscope_model::{Annotation, Filter, Finding, Remark, Run, RunStatus, Score, SpanId, Spend, Text, TraceId};
 use hopscope_store::ListQuery;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -22,7 +23,7 @@ use self::spending::{Payer, charge};
 use super::{detached, recording, scores};
 use crate::access::Admin;
 use crate::api::runs::{RunPath, open_run, page_size};
-use crate::api::{ApiError, ApiResult, ApiRouter, blocking, parse_filter};
+use crate::api::{ApiError, ApiResult, ApiRouter, ReadTurn, blocking, parse_filter};
 use crate::app::App;
 use crate::pipeline::read_run;
 use crate::project::Project;
@@ -123,40 +124,58 @@ async fn queue_judging(
     .await
 }
 
-pub async fn judge_stored(
+/// What is kept of a run while the model is asked, since the run itself goes with its turn.
+struct Subject {
+    trace_id: TraceId,
+    scores: Vec<Score>,
+    agents: HashMap<SpanId, Text>,
+}
+
+impl Subject {
+    fn of(run: Run) -> Self {
+        let agents = run.spans.into_iter().filter_map(|span| Some((span.span_id, span.agent?))).collect();
+        Self { trace_id: run.summary.trace_id, scores: run.scores, agents }
+    }
+}
+
+async fn judge_stored(
     app: Arc<App>,
     project: Arc<Project>,
     run: String,
     request: JudgeRequest,
     payer: Payer,
 ) -> Result<JudgeReport, ApiError> {
-    let (model, plan, run, story) = blocking({
+    let turn = match payer {
+        Payer::Request => ReadTurn::take(&app).await?,
+        Payer::Queue => ReadTurn::wait(&app).await?,
+    };
+    let prepare = {
         let (app, project) = (app.clone(), project.clone());
         move || {
             let (model, plan) = request.resolve(&app)?;
             let run = open_run(&app, &project, &run)?;
             let story = tell(&app, &project, &run, &plan)?;
-            Ok((model, plan, run, story))
+            Ok((model, plan, story, Subject::of(run)))
         }
-    })
-    .await?;
+    };
+    let (model, plan, story, subject) = turn.spend(prepare).await?;
     let judgement = judge(&model, &story, &plan, clock::now()).await;
     blocking(move || {
         let spend = charge(&app, &project, payer, &judgement.calls)?;
         let scores = super::redacted(&app, &judgement.scores)?;
-        let mut annotations = annotations(&run, &scores);
+        let mut annotations = annotations(&subject.scores, &scores);
         annotations.extend(judgement.drift.clone().map(|finding| Annotation {
             key: DRIFT_KEY.into(),
             at: clock::now(),
             remark: finding.map_or(Remark::Withdrawn, Remark::Finding),
         }));
         if !annotations.is_empty() {
-            project.annotate(run.summary.trace_id, &annotations)?;
+            project.annotate(subject.trace_id, &annotations)?;
         }
-        let judged = run.spans.iter().filter(|span| scores.iter().any(|score| score.span_id == Some(span.span_id)));
+        let judged = scores.iter().filter_map(|score| subject.agents.get_key_value(&score.span_id?));
         Ok(JudgeReport {
-            trace_id: run.summary.trace_id,
-            agents: judged.filter_map(|span| Some((span.span_id.to_string(), span.agent.clone()?))).collect(),
+            trace_id: subject.trace_id,
+            agents: judged.map(|(span, agent)| (span.to_string(), agent.clone())).collect(),
             goal_drift: judgement.drift.flatten(),
             worth_retrying: judgement.worth_retrying,
             scores,
@@ -167,9 +186,9 @@ pub async fn judge_stored(
 }
 
 /// A failure to judge does not take the place of an earlier verdict.
-pub fn annotations(run: &Run, scores: &[Score]) -> Vec<Annotation> {
+fn annotations(earlier: &[Score], scores: &[Score]) -> Vec<Annotation> {
     let has_verdict =
-        |new: &Score| run.scores.iter().any(|old| old.value.is_some() && scores::key(old) == scores::key(new));
+        |new: &Score| earlier.iter().any(|old| old.value.is_some() && scores::key(old) == scores::key(new));
     scores.iter().filter(|score| score.value.is_some() || !has_verdict(score)).map(scores::annotation).collect()
 }
 

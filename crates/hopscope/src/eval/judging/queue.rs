@@ -14,11 +14,11 @@ use serde::{Deserialize, Serialize};
 
 use super::spending::{DAY, Payer, is_capped};
 use super::{JudgeRequest, annotations, judge_stored};
-use crate::api::{ApiError, blocking};
+use crate::api::{ApiError, ReadTurn, blocking};
 use crate::app::App;
-use crate::clock;
 use crate::pipeline::{Background, RunUpdate, read_run};
 use crate::project::{Project, document};
+use crate::{clock, search};
 
 /// Keys start with the time at which the job is due.
 const QUEUE: &str = "judge_queue";
@@ -48,6 +48,17 @@ impl Job {
     fn key(&self) -> String {
         let asked = serde_json::to_vec(&(&self.request, &self.phrases)).unwrap_or_default();
         format!("{:020}/{}/{:016x}", self.due.0, self.run, stable_hash(asked))
+    }
+
+    /// The job that asks only these judges again, if there are any and it has attempts left.
+    fn retry(mut self, judges: Vec<String>) -> Option<Self> {
+        if judges.is_empty() || self.attempts + 1 >= MOST_ATTEMPTS {
+            return None;
+        }
+        self.request.rubrics.retain(|name, _| judges.contains(name));
+        self.request.judges = judges;
+        let due = clock::now() + Nanos(FIRST_RETRY.0 << (2 * self.attempts));
+        Some(Self { due, attempts: self.attempts + 1, ..self })
     }
 
     fn document(&self) -> Result<Document> {
@@ -148,63 +159,56 @@ async fn drain(app: &Arc<App>) -> anyhow::Result<Option<Duration>> {
             (Some(done), _) => drop(taken.remove(&done?)),
             (None, None) => return Ok(None),
             (None, Some((_, _, next))) if may_start => return Ok(Some((next.due - now).to_std())),
-            (None, Some(_)) => return Ok(Some(if expire(app)? { Duration::ZERO } else { CAPPED_PAUSE })),
+            (None, Some(_)) => return Ok(Some(if expire(app).await? { Duration::ZERO } else { CAPPED_PAUSE })),
         }
     }
 }
 
 async fn attempt(app: Arc<App>, project: Arc<Project>, key: String, job: Job) -> Result<(), ApiError> {
-    let outcome = async {
-        let (project_now, run, phrases) = (project.clone(), job.run, job.phrases.clone());
-        let phrases = move || {
-            Ok(crate::search::find_phrases(
-                &project_now,
-                run,
-                phrases.iter().map(|(phrase, negated)| (phrase.as_str(), *negated)),
-            )?
-            .is_some())
-        };
-        if !blocking(phrases).await? {
-            return Ok(Vec::new());
-        }
-        let judging =
-            judge_stored(app.clone(), project.clone(), job.run.to_string(), job.request.clone(), Payer::Queue);
-        judging.await.map(|report| report.worth_retrying)
+    let again = match judge_if_matching(&app, &project, &job).await {
+        Ok(unfinished) => job.retry(unfinished),
+        Err(error) if error.status == StatusCode::SERVICE_UNAVAILABLE => return Err(error),
+        Err(error) => give_up(&app, &project, job.run, error.message).await.map(|()| None)?,
     };
-    let outcome: Result<Vec<String>, ApiError> = outcome.await;
     blocking(move || {
-        match outcome {
-            Ok(judges) if !judges.is_empty() && job.attempts + 1 < MOST_ATTEMPTS => {
-                let mut again = Job {
-                    due: clock::now() + Nanos(FIRST_RETRY.0 << (2 * job.attempts)),
-                    attempts: job.attempts + 1,
-                    ..job
-                };
-                again.request.rubrics.retain(|name, _| judges.contains(name));
-                again.request.judges = judges;
-                add(&app, &project, &[again])?;
-            }
-            Ok(_) => {}
-            Err(error) if error.status == StatusCode::SERVICE_UNAVAILABLE => return Err(error),
-            Err(error) => give_up(&app, &project, &job, &error.message)?,
-        }
+        add(&app, &project, again.as_slice())?;
         Ok(project.store.delete_documents(QUEUE, &[key])?)
     })
     .await
 }
 
+/// Gives the judges that are worth retrying.
+async fn judge_if_matching(app: &Arc<App>, project: &Arc<Project>, job: &Job) -> Result<Vec<String>, ApiError> {
+    if !job.phrases.is_empty() {
+        let (project, run, phrases) = (project.clone(), job.run, job.phrases.clone());
+        let find = move || {
+            let phrases = phrases.iter().map(|(phrase, negated)| (phrase.as_str(), *negated));
+            Ok(search::find_phrases(&project, run, phrases)?)
+        };
+        if ReadTurn::wait(app).await?.spend(find).await?.is_none() {
+            return Ok(Vec::new());
+        }
+    }
+    let judging = judge_stored(app.clone(), project.clone(), job.run.to_string(), job.request.clone(), Payer::Queue);
+    Ok(judging.await?.worth_retrying)
+}
+
 /// Keeps the queue from growing for ever under a cap that is always reached. True if it took any job out.
-fn expire(app: &App) -> Result<bool> {
+async fn expire(app: &Arc<App>) -> Result<bool, ApiError> {
     let mut old = first_jobs(app, EXPIRED_PER_LOOK)?;
     old.retain(|(_, _, job)| clock::now() - job.due > LONGEST_WAIT);
     for (project, key, job) in &old {
-        give_up(app, project, job, "the daily cap kept it waiting for two days")?;
+        give_up(app, project, job.run, "the daily cap kept it waiting for two days".into()).await?;
         project.store.delete_documents(QUEUE, std::slice::from_ref(key))?;
     }
     Ok(!old.is_empty())
 }
 
-fn give_up(app: &App, project: &Project, job: &Job, why: &str) -> Result<()> {
-    let Some(run) = read_run(app, project, job.run)? else { return Ok(()) };
-    project.annotate(job.run, &annotations(&run, &[not_judged(OVERALL, why, clock::now())]))
+async fn give_up(app: &Arc<App>, project: &Arc<Project>, id: TraceId, why: String) -> Result<(), ApiError> {
+    let (turn, app, project) = (ReadTurn::wait(app).await?, app.clone(), project.clone());
+    turn.spend(move || {
+        let Some(run) = read_run(&app, &project, id)? else { return Ok(()) };
+        Ok(project.annotate(id, &annotations(&run.scores, &[not_judged(OVERALL, &why, clock::now())]))?)
+    })
+    .await
 }

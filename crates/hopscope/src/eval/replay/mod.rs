@@ -23,7 +23,7 @@ use super::detached;
 use super::recording::take_case;
 use crate::access::{Admin, Reader};
 use crate::api::runs::{RunPath, find_run, open_run};
-use crate::api::{ApiResult, ApiRouter, blocking};
+use crate::api::{ApiResult, ApiRouter, ReadTurn, blocking};
 use crate::app::App;
 use session::Session;
 
@@ -102,5 +102,6 @@ async fn get_replay(
     Reader(project): Reader,
     Path(path): Path<RunPath>,
 ) -> ApiResult<ReplayReport> {
-    blocking(move || report::with_bodies(&app, &project, &open_run(&app, &project, &path.trace_id)?).map(Json)).await
+    let turn = ReadTurn::take(&app).await?;
+    turn.spend(move || report::with_bodies(&app, &project, &open_run(&app, &project, &path.trace_id)?).map(Json)).await
 }

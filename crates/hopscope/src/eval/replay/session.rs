@@ -15,7 +15,7 @@ use super::report::{self, ReplayReport};
 use super::request::{ProgramResult, ReplayRequest};
 use super::spans::{Root, new_ids, original};
 use crate::api::runs::open_run;
-use crate::api::{ApiError, blocking};
+use crate::api::{ApiError, ReadTurn, blocking};
 use crate::app::App;
 use crate::clock;
 use crate::eval::judging::JudgeRequest;
@@ -36,7 +36,8 @@ pub struct Session {
 
 impl Session {
     pub async fn open(app: Arc<App>, project: Arc<Project>, mut request: ReplayRequest) -> Result<Arc<Self>, ApiError> {
-        blocking(move || {
+        let turn = ReadTurn::take(&app).await?;
+        turn.spend(move || {
             let case = match (request.case.take(), &request.run) {
                 (Some(case), None) => case,
                 (None, Some(run)) => take_case(
@@ -82,7 +83,17 @@ impl Session {
         blocking(move || work(&session)).await
     }
 
-    async fn store(self: &Arc<Self>, replay: TraceId, spans: Value) -> Result<Run, ApiError> {
+    /// Reads the replay's own run, which may have been paid for.
+    async fn read<T: Send + 'static>(
+        self: &Arc<Self>,
+        replay: TraceId,
+        work: impl FnOnce(&Self, Run) -> Result<T, ApiError> + Send + 'static,
+    ) -> Result<T, ApiError> {
+        let (turn, it) = (ReadTurn::wait(&self.app).await?, self.clone());
+        turn.spend(move || work(&it, open_run(&it.app, &it.project, &replay.to_string())?)).await
+    }
+
+    async fn store(self: &Arc<Self>, replay: TraceId, spans: Value) -> Result<(), ApiError> {
         // The link comes first, so that there is never a replay that erasure cannot find.
         self.off_thread(move |it| {
             report::save(&it.project, original(&it.case), replay, None)?;
@@ -96,7 +107,7 @@ impl Session {
         let (signal, encoding, compression) = (Signal::Traces, Encoding::Json, Compression::None);
         let payload = Payload { signal, encoding, compression, origin: Origin::Live, body: body.into(), reservation };
         pipeline::ingest(&self.app, &self.project, payload).await.map_err(unavailable)?;
-        self.off_thread(move |it| open_run(&it.app, &it.project, &replay.to_string())).await
+        Ok(())
     }
 
     /// Stores the root that a program's spans go under.
@@ -137,7 +148,9 @@ impl Session {
         let root = Root { case, id: new_ids(), start: clock::now() };
         let replay =
             replay(&model, case, ReplayOptions { prompt: request.prompt.as_deref(), loose: request.loose }).await;
-        let run = self.store(root.id.trace_id, root.of_replay(&replay, &model.name)).await?;
+        self.store(root.id.trace_id, root.of_replay(&replay, &model.name)).await?;
+        // It has a span for each exchange, so it is small.
+        let run = self.read(root.id.trace_id, |_, run| Ok(run)).await?;
         let after = Outcome {
             output: replay.output(),
             error: replay.error.clone(),
@@ -164,7 +177,8 @@ impl Session {
 
     async fn collect(self: &Arc<Self>, program: ProgramResult) -> Result<ReplayReport, ApiError> {
         let id = program.root;
-        let start = self.off_thread(move |it| {
+        let (turn, it) = (ReadTurn::wait(&self.app).await?, self.clone());
+        let start = turn.spend(move || {
             let run = read_run(&it.app, &it.project, id.trace_id)?
                 .filter(|run| run.summary.replay_of == Some(original(&it.case)));
             let start = run.and_then(|run| {
@@ -173,13 +187,12 @@ impl Session {
             start.ok_or_else(|| ApiError::not_found(format!("no replay {} of this case was started", id.trace_id)))
         });
         let root = Root { case: &self.case, id, start: start.await? };
-        let run = self
-            .store(
-                id.trace_id,
-                root.of_program(Some((clock::now(), program.output.as_deref(), program.error.as_deref()))),
-            )
-            .await?;
-        self.off_thread(move |it| {
+        self.store(
+            id.trace_id,
+            root.of_program(Some((clock::now(), program.output.as_deref(), program.error.as_deref()))),
+        )
+        .await?;
+        self.read(id.trace_id, move |it, run| {
             let mut recording = recording::open(&it.project, &run)?;
             let after = Outcome {
                 scores: check_tool_calls(&mut recording)?,

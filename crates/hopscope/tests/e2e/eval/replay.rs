@@ -183,3 +183,15 @@ fn every_agent_in_the_corpus_replays() {
     }
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
+
+#[test]
+fn nothing_needs_two_turns_at_reading() {
+    let model = Model::start(|request, _| researcher(request, "trials"));
+    let server = model.server("limits.run_reads = 1");
+    let run = send_research(&server);
+    let report = replay(&server, &[&run]);
+    assert_eq!(report["ending"], "completed");
+    let stored = server.get(&format!("/api/replays/{}", report["trace_id"].as_str().unwrap()));
+    assert_eq!(stored["after"]["output"], report["after"]["output"]);
+    assert_has(server.cli(&["export", "--out", "out"]), "Exported");
+}

@@ -4,6 +4,7 @@ use std::io::{Read, Write};
 use std::net::TcpStream;
 
 use super::*;
+use crate::mcp::tool_request;
 
 fn export(server: &Server, spans: &[Span]) -> (u16, Value) {
     answer(server.request(Method::POST, "/v1/traces").json(&request(spans)))
@@ -71,8 +72,36 @@ fn only_spans_with_new_names_are_rejected_at_the_limit_on_names() {
 #[test]
 fn a_run_opens_only_in_its_turn() {
     let server = Server::with_config("limits = {run_reads = 0, patience = '1s'}");
-    let (status, reply) = answer(server.request(Method::GET, "/api/runs/last"));
-    assert!(status == 503 && reply.to_string().contains("limits.run_reads"), "{reply}");
+    server.send(&small_run("Why?"));
+    wait_until("it to be listed", || server.get("/api/runs")["total"] == 1);
+    let get = |path| server.request(Method::GET, path);
+    let post = |path, body: Value| server.request(Method::POST, path).json(&body);
+    let tool = |name, arguments| tool_request(&server, name, arguments);
+    let requests = [
+        (503, get("/api/runs/last")),
+        (503, get("/api/dashboard/traces/last")),
+        (503, get("/api/check")),
+        (503, get("/api/evaluation/agreement")),
+        (503, get("/api/replays/last")),
+        (503, post("/api/replays", json!({"run": "last"}))),
+        (503, post("/api/runs/last/judge", json!({}))),
+        (503, post("/api/runs/last/scores", json!({"name": "tone", "value": 1}))),
+        (503, post("/api/datasets/kept/cases", json!({"run": "last"}))),
+        (503, server.request(Method::PUT, "/api/runs/last/pin")),
+        // These two tell of a failure inside their answer.
+        (200, get("/api/export")),
+        (200, tool("read_run", json!({"run": "last"}))),
+    ];
+    std::thread::scope(|scope| {
+        for (expected, request) in requests {
+            scope.spawn(move || {
+                let response = request.send().unwrap();
+                let (url, status, reply) = (response.url().clone(), response.status(), response.text().unwrap());
+                assert!(status == expected && reply.contains("limits.run_reads"), "{url}: {status} {reply}");
+            });
+        }
+    });
+    assert_eq!(success(tool("find_runs", json!({})))["result"]["isError"], false);
 }
 
 #[test]
