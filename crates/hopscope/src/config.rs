@@ -111,11 +111,32 @@ impl Config {
             return Ok(Self::default());
         };
         let text = std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))?;
-        toml::from_str(&text).map_err(|error| {
-            let before = &text.as_bytes()[..error.span().map_or(0, |span| span.start)];
-            let line = 1 + before.iter().filter(|byte| **byte == b'\n').count();
-            // The error's own Display quotes the line, which may hold a secret.
-            anyhow!("{}:{line}: {}", file.display(), error.message())
-        })
+        Self::parse(&text).map_err(|mistake| anyhow!("{}:{}: {}", file.display(), mistake.line(&text), mistake.message))
+    }
+
+    pub fn parse(text: &str) -> Result<Self, Mistake> {
+        let config: Self = toml::from_str(text)?;
+        config.alerts.check_names(text)?;
+        Ok(config)
+    }
+}
+
+/// What is wrong in the file. Unlike TOML's own error it does not quote the line, which may hold a secret.
+#[derive(Debug)]
+pub struct Mistake {
+    /// In bytes.
+    pub at: usize,
+    pub message: String,
+}
+
+impl Mistake {
+    pub fn line(&self, text: &str) -> usize {
+        1 + text.bytes().take(self.at).filter(|byte| *byte == b'\n').count()
+    }
+}
+
+impl From<toml::de::Error> for Mistake {
+    fn from(error: toml::de::Error) -> Self {
+        Self { at: error.span().map_or(0, |span| span.start), message: error.message().into() }
     }
 }

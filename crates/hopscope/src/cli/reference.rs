@@ -120,7 +120,7 @@ fn every_settings_example_is_valid() {
         let examples = text.split("```toml\n").skip(1).map(|rest| rest.split("```").next().unwrap());
         // One that names a variable is valid only where that is set.
         for example in examples.filter(|example| !example.contains("[dependencies]") && !example.contains("_env =")) {
-            toml::from_str::<Config>(example).map(drop).unwrap_or_else(|error| panic!("{page}: {error}"));
+            Config::parse(example).map(drop).unwrap_or_else(|mistake| panic!("{page}: {}", mistake.message));
             checked += 1;
         }
     }

@@ -1,18 +1,17 @@
-//! The `[alerts]` table of `hopscope.toml`. Everything is checked as it is read, so that errors have a line.
+//! The `[alerts]` table of `hopscope.toml`.
 
 mod budget;
+mod checked;
+mod names;
 mod rule;
 mod sink;
-
-use std::collections::BTreeSet;
-use std::marker::PhantomData;
 
 use hopscope_analysis::anomaly::{REMEMBERED_RUNS, Sensitivity};
 use hopscope_model::{Nanos, Period};
 use jiff::tz::TimeZone;
-use serde::de::value::MapAccessDeserializer;
-use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+
+use checked::{checked_table, checked_value};
 
 pub use budget::{Budget, BudgetPeriod};
 pub use rule::{Condition, Rule, RuleText, Trigger};
@@ -78,15 +77,6 @@ impl<'de> Deserialize<'de> for Settings {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         checked_table(deserializer, |text: SettingsText| {
             let SettingsText { sinks, rules, budgets, anomalies, .. } = text;
-            all_differ("sinks", sinks.iter().map(|sink| &sink.name))?;
-            all_differ("rules", rules.iter().map(|rule| &rule.text.name))?;
-            all_differ("budgets", budgets.iter().map(|budget| &budget.name))?;
-            let of_rules = rules.iter().map(|rule| ("rule", &rule.text.name, &rule.text.sinks));
-            for (what, name, named) in of_rules.chain(budgets.iter().map(|it| ("budget", &it.name, &it.sinks))) {
-                if let Some(unknown) = named.iter().flatten().find(|name| sinks.iter().all(|it| it.name != **name)) {
-                    return Err(format!("{what} {name:?} names sink {unknown:?}, which is not in [[alerts.sinks]]"));
-                }
-            }
             let (defaults, usual) = (Self::default(), Sensitivity::default());
             let sensitivity = Sensitivity {
                 z: anomalies.z.map_or(usual.z, |z| z.0),
@@ -111,47 +101,6 @@ struct AnomaliesText {
     z: Option<Positive>,
     min_runs: Option<History>,
 }
-
-fn all_differ<'a>(what: &str, mut names: impl Iterator<Item = &'a String>) -> Result<(), String> {
-    let mut seen = BTreeSet::new();
-    names.find(|name| !seen.insert(*name)).map_or(Ok(()), |name| Err(format!("two {what} are named {name:?}")))
-}
-
-/// Like `serde(try_from)`, but it fails while the table is being read, which gives the error its line.
-fn checked_table<'de, D: Deserializer<'de>, Text: Deserialize<'de>, T>(
-    deserializer: D,
-    check: fn(Text) -> Result<T, String>,
-) -> Result<T, D::Error> {
-    struct Table<'de, Text, T>(fn(Text) -> Result<T, String>, PhantomData<&'de ()>);
-
-    impl<'de, Text: Deserialize<'de>, T> Visitor<'de> for Table<'de, Text, T> {
-        type Value = T;
-
-        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-            f.write_str("a table")
-        }
-
-        fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<T, A::Error> {
-            self.0(Text::deserialize(MapAccessDeserializer::new(map))?).map_err(A::Error::custom)
-        }
-    }
-    deserializer.deserialize_map(Table(check, PhantomData))
-}
-
-/// A value that is refused on its own line.
-macro_rules! checked_value {
-    ($name:ident($inner:ty), |$text:ident: $written:ty| $check:expr) => {
-        struct $name($inner);
-
-        impl<'de> serde::Deserialize<'de> for $name {
-            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                let check = |$text: $written| -> Result<$inner, String> { $check };
-                check(serde::Deserialize::deserialize(deserializer)?).map(Self).map_err(serde::de::Error::custom)
-            }
-        }
-    };
-}
-use checked_value;
 
 checked_value!(Zone(TimeZone), |name: String| {
     TimeZone::get(&name).map_err(|_| format!("{name:?} is not a time zone such as UTC or Europe/Berlin"))
@@ -206,12 +155,8 @@ mod tests {
     }
 
     #[test]
-    fn names_must_exist_and_differ() {
-        let message = |text: String| toml::from_str::<Settings>(&text).err().unwrap().message().to_owned();
-        assert!(message(format!("{SINK}{SINK}")).contains("two sinks"));
-        assert!(
-            message(format!("{SINK}[[rules]]\nname = 'r'\nfilter = 'cost>1'\nsinks = ['opz']")).contains("\"opz\"")
-        );
-        assert!(message("time_zone = 'Mars/Olympus'".into()).contains("not a time zone"));
+    fn a_time_zone_must_exist() {
+        let error = toml::from_str::<Settings>("time_zone = 'Mars/Olympus'").err().unwrap();
+        assert!(error.message().contains("not a time zone"));
     }
 }
