@@ -19,7 +19,7 @@ use super::silence::{self, Silence};
 use crate::app::App;
 use crate::clock;
 use crate::pipeline::Background;
-use crate::project::{Project, document};
+use crate::project::{Project, document, read_document};
 
 pub const COLLECTION: &str = "alerts";
 /// Then the alert's id.
@@ -49,7 +49,7 @@ pub fn many<T: DeserializeOwned>(
 ) -> Result<HashMap<String, T>> {
     let keys: Vec<String> = ids.map(|id| format!("{prefix}{id}")).collect();
     let documents = project.store.documents_at(COLLECTION, &keys)?;
-    documents.iter().map(|it| Ok((it.key[prefix.len()..].into(), crate::project::read_document(it)?))).collect()
+    documents.iter().map(|it| Ok((it.key[prefix.len()..].into(), read_document(it)?))).collect()
 }
 
 pub fn alert(project: &Project, id: &str) -> Result<Option<Alert>> {
@@ -62,6 +62,15 @@ pub fn alerts(
     after: Option<&str>,
     newest_first: bool,
 ) -> impl Iterator<Item = Result<Alert>> + use<> {
+    alert_documents(project, after, newest_first).map(|document| read_document(&document?))
+}
+
+/// The same, for a reader that need not decode them all.
+pub fn alert_documents(
+    project: &Project,
+    after: Option<&str>,
+    newest_first: bool,
+) -> impl Iterator<Item = Result<Document>> + use<> {
     let (store, after) = (project.store.clone(), after.map(|id| format!("{ALERTS}{id}")));
     let mut next = Some(KeyRange { prefix: ALERTS.into(), after, descending: newest_first, limit: Some(PAGE) });
     let pages = std::iter::from_fn(move || {
@@ -69,7 +78,7 @@ pub fn alerts(
         Some(match store.documents(COLLECTION, &range) {
             Ok(page) => {
                 next = page.get(PAGE - 1).map(|last| KeyRange { after: Some(last.key.clone()), ..range });
-                page.iter().map(crate::project::read_document).collect()
+                page.into_iter().map(Ok).collect()
             }
             Err(error) => vec![Err(error)],
         })

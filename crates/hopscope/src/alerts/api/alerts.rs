@@ -5,20 +5,20 @@ use std::sync::Arc;
 use axum::Json;
 use axum::extract::{Path, Query, State};
 use hopscope_model::{Text, TraceId};
-use hopscope_store::Result;
+use hopscope_store::{Document, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
 use crate::access::{Admin, Reader};
 use crate::alerts::alert::{Alert, AlertKind, AlertState, Severity};
-use crate::alerts::ledger::{self, Edit};
+use crate::alerts::ledger::{self, ALERTS, COLLECTION, Edit};
 use crate::alerts::runs::raised_for;
 use crate::alerts::silence::AlertMatcher;
 use crate::api::runs::page_size;
 use crate::api::{ApiError, ApiResult, ApiRouter, blocking};
 use crate::app::App;
-use crate::project::Project;
+use crate::project::{Project, read_document};
 use crate::search::LARGEST_PAGE;
 
 /// A request for a page reads no more alerts than this.
@@ -82,41 +82,51 @@ async fn list_alerts(Reader(project): Reader, Query(params): Query<ListParams>) 
     }
     let [workflow, agent, rule] = [params.workflow, params.agent, params.rule].map(|name| name.map(Text::from));
     let matcher = AlertMatcher { kind, workflow, agent, rule };
+    let is_filtered = matcher != AlertMatcher::default() || severity.is_some() || state.is_some();
     let is_wanted = move |alert: &Alert| {
         matcher.matches(alert)
             && severity.is_none_or(|it| it == alert.severity)
             && state.is_none_or(|it| it == alert.state)
     };
     blocking(move || {
+        let filter = is_filtered.then_some(is_wanted);
         Ok(Json(match trace_id {
-            Some(run) => page(of_run(&project, run, cursor.as_deref())?, is_wanted, limit)?,
-            None => page(ledger::alerts(&project, cursor.as_deref(), true), is_wanted, limit)?,
+            Some(run) => page(of_run(&project, run, cursor.as_deref())?.into_iter().map(Ok), filter, limit)?,
+            None => page(ledger::alert_documents(&project, cursor.as_deref(), true), filter, limit)?,
         }))
     })
     .await
 }
 
-fn of_run(project: &Project, run: TraceId, before: Option<&str>) -> Result<impl Iterator<Item = Result<Alert>>> {
-    let mut ids: Vec<String> = raised_for(project, run)?.into_iter().map(|raised| raised.id).collect();
-    ids.retain(|id| before.is_none_or(|before| id.as_str() < before));
-    ids.sort();
-    Ok(ids.into_iter().rev().filter_map(|id| ledger::alert(project, &id).transpose()))
+/// Newest first.
+fn of_run(project: &Project, run: TraceId, before: Option<&str>) -> Result<Vec<Document>> {
+    let ids = raised_for(project, run)?.into_iter().map(|raised| raised.id);
+    let ids = ids.filter(|id| before.is_none_or(|before| id.as_str() < before));
+    let keys: Vec<String> = ids.map(|id| format!("{ALERTS}{id}")).collect();
+    let mut documents = project.store.documents_at(COLLECTION, &keys)?;
+    documents.sort_by(|a, b| b.key.cmp(&a.key));
+    Ok(documents)
 }
 
+/// With no filter, the alerts beyond the page are counted without being decoded.
 fn page(
-    mut all: impl Iterator<Item = Result<Alert>>,
-    is_wanted: impl Fn(&Alert) -> bool,
+    mut all: impl Iterator<Item = Result<Document>>,
+    filter: Option<impl Fn(&Alert) -> bool>,
     limit: usize,
 ) -> Result<AlertList> {
     let (mut alerts, mut total, mut last_read) = (Vec::new(), 0, None);
-    for alert in all.by_ref().take(MOST_READ) {
-        let alert = alert?;
-        if alerts.len() < limit {
-            last_read = Some(alert.id.clone());
-        }
-        if is_wanted(&alert) {
+    for document in all.by_ref().take(MOST_READ) {
+        let (document, is_full) = (document?, alerts.len() == limit);
+        if is_full && filter.is_none() {
             total += 1;
-            alerts.extend(Some(alert).filter(|_| total <= limit));
+            continue;
+        }
+        let alert: Alert = read_document(&document)?;
+        let is_wanted = filter.as_ref().is_none_or(|is_wanted| is_wanted(&alert));
+        total += usize::from(is_wanted);
+        if !is_full {
+            last_read = Some(alert.id.clone());
+            alerts.extend(is_wanted.then_some(alert));
         }
     }
     let total_capped = all.next().is_some();
@@ -195,4 +205,37 @@ async fn acknowledge_alerts(
         }
     })
     .await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::project::document;
+
+    /// Numbered from 0, and every second one critical.
+    fn stored(count: usize) -> impl Iterator<Item = Result<Document>> {
+        (0..count).map(|number| {
+            let severity = [Severity::Critical, Severity::Info][number % 2];
+            let alert = Alert::new(AlertKind::Loop, "key".into(), severity, String::new());
+            document("key", None, &Alert { id: number.to_string(), ..alert })
+        })
+    }
+
+    fn outline(list: &AlertList) -> (usize, u64, bool, Option<&str>) {
+        (list.alerts.len(), list.total, list.total_capped, list.next_cursor.as_deref())
+    }
+
+    #[test]
+    fn with_no_filter_only_the_page_is_decoded() {
+        let undecodable = (0..MOST_READ).map(|_| document("key", None, &"no alert"));
+        let list = page(stored(2).chain(undecodable), None::<fn(&Alert) -> bool>, 2).unwrap();
+        assert_eq!(outline(&list), (2, MOST_READ as u64, true, Some("1")));
+    }
+
+    #[test]
+    fn a_filter_counts_beyond_the_page() {
+        let critical = Some(|alert: &Alert| alert.severity == Severity::Critical);
+        assert_eq!(outline(&page(stored(8), critical, 2).unwrap()), (2, 4, false, Some("2")));
+        assert_eq!(outline(&page(stored(8), critical, 4).unwrap()), (4, 4, false, None));
+    }
 }
