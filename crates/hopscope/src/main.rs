@@ -18,6 +18,7 @@ mod sampling;
 mod search;
 mod server;
 mod transfer;
+mod wording;
 
 // Requests are megabytes each, and the system allocator hands such blocks back to the kernel every time.
 #[global_allocator]

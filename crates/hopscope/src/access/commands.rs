@@ -5,7 +5,7 @@ use clap::{Args, Subcommand};
 use super::Scope;
 use super::keys::Key;
 use super::routes::{KeyList, MadeKey, NewKey};
-use crate::cli::{Client, Table, local_time, outln, segment};
+use crate::cli::{Client, Table, local_time, name_of, outln, segment};
 
 #[derive(Args)]
 pub struct KeysOptions {
@@ -45,7 +45,7 @@ impl KeysOptions {
                 let mut table = Table::new(["ID", "PROJECT", "SCOPE", "CREATED", "NAME"]);
                 for key in list.keys {
                     let project = key.project.map_or("(all)".into(), |project| project.to_string());
-                    table.row([key.id, project, key.scope.name().into(), local_time(key.created), key.name]);
+                    table.row([key.id, project, name_of(key.scope), local_time(key.created), key.name]);
                 }
                 table.print();
             }),

@@ -20,6 +20,7 @@ use utoipa::ToSchema;
 use crate::api::{ApiError, blocking};
 use crate::app::App;
 use crate::project::Project;
+use crate::wording::name_of;
 
 pub use commands::KeysOptions;
 pub use guard::{PROJECT_HEADER, guard, is_loopback};
@@ -37,16 +38,6 @@ pub enum Scope {
     Admin,
 }
 
-impl Scope {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Ingest => "ingest",
-            Self::Read => "read",
-            Self::Admin => "admin",
-        }
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct Caller {
     pub project: ProjectName,
@@ -60,7 +51,7 @@ impl Caller {
     pub async fn project(&self, app: &Arc<App>, scopes: &[Scope]) -> Result<Arc<Project>, ApiError> {
         if self.scope != Scope::Admin && !scopes.contains(&self.scope) {
             app.operation.count_refusal("wrong_scope");
-            let message = format!("this needs a key with scope {}, not {}", scopes[0].name(), self.scope.name());
+            let message = format!("this needs a key with scope {}, not {}", name_of(scopes[0]), name_of(self.scope));
             return Err(ApiError::new(StatusCode::FORBIDDEN, message));
         }
         if let Some(project) = app.known_project(&self.project) {

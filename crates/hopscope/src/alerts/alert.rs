@@ -158,8 +158,3 @@ pub enum AlertState {
     Acknowledged,
     Resolved,
 }
-
-/// A kind, severity or state as JSON and the command line spell it.
-pub fn name_of(value: impl clap::ValueEnum) -> String {
-    value.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
-}

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::{Args, Subcommand};
 
-use super::alert::{Alert, AlertState, Severity, name_of};
+use super::alert::{Alert, AlertState, Severity};
 use super::api::alerts::{AcknowledgedAlerts, AlertList};
 use super::api::backtest::{RuleCheck, RuleReport};
 use super::api::silences::{NewSilence, SilenceList};
@@ -13,8 +13,8 @@ use super::api::status::{BudgetList, SinkList};
 use super::silence::{AlertMatcher, Silence};
 use super::spending::BudgetLevel;
 use crate::cli::{
-    BOLD, Client, DIM, PLAIN, RED, Remote, Table, YELLOW, count, counted, local_time, or_unknown, outln, paragraph,
-    printable, segment, share,
+    BOLD, Client, DIM, PLAIN, RED, Remote, Table, YELLOW, count, counted, local_time, name_of, or_unknown, outln,
+    paragraph, print_next_page, printable, segment, share,
 };
 use crate::config::Config;
 
@@ -148,8 +148,7 @@ fn list(options: ListOptions, client: &Client) -> anyhow::Result<()> {
             print_alert(alert);
         }
         if let Some(cursor) = list.next_cursor {
-            let total = format!("{}{}", count(list.total), if list.total_capped { " or more" } else { "" });
-            eprintln!("{} of {total}; for the next page add --cursor {cursor}", list.alerts.len());
+            print_next_page(list.alerts.len(), list.total, list.total_capped, &cursor);
         }
     })
 }

@@ -20,6 +20,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::{access, alerts, api, demo, eval, mcp, operation, relocate, transfer};
 
+pub use crate::wording::*;
 pub use client::{Client, ClientOptions, segment};
 pub use diff::print_diff;
 pub use runs::{FilterArguments, run_table};

@@ -75,8 +75,7 @@ pub fn run(options: RunsOptions, client: &Client) -> anyhow::Result<()> {
             }
         }
         if let Some(cursor) = list.next_cursor {
-            let total = format!("{}{}", count(list.total), if list.total_capped { " or more" } else { "" });
-            eprintln!("{} of {total}; for the next page add --cursor {cursor}", list.runs.len());
+            print_next_page(list.runs.len(), list.total, list.total_capped, &cursor);
         }
     })
 }

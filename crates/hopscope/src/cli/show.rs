@@ -1,6 +1,6 @@
 //! `hopscope show`: the verdict, the tree, and time and cost per agent.
 
-use hopscope_model::{Finding, Hop, HopKind, HopOutcome, Message, MessagePart, Relation, Run, RunStatus, Spend};
+use hopscope_model::{Finding, Hop, HopOutcome, Message, MessagePart, Relation, Run, RunStatus, Spend};
 
 use super::*;
 use crate::api::spans::SpanDetail;
@@ -51,10 +51,7 @@ pub fn print_run(run: &Run, all: bool) {
         ),
     );
     if !run.scores.is_empty() {
-        let scores = run.scores.iter().take(most).map(|score| {
-            let value = score.value.map(|value| ((value * 100.0).round() / 100.0).to_string());
-            format!("{} {}", score.name, or_unknown(score.label.as_ref().map(ToString::to_string).or(value)))
-        });
+        let scores = run.scores.iter().take(most).map(|score| format!("{} {}", score.name, score_text(score)));
         paragraph(DIM, "Scores         ", &scores.collect::<Vec<_>>().join(", "));
     }
 }
@@ -103,7 +100,7 @@ fn print_verdict(run: &Run, most: usize) {
     print_rest(run.findings.len(), most);
     for link in run.linked_runs.iter().take(most) {
         let relation = if link.relation == Relation::Parent { "is part of" } else { "goes on in" };
-        let evidence = serde_json::json!(link.evidence).as_str().unwrap_or_default().replace('_', " ");
+        let evidence = name_of(link.evidence).replace('_', " ");
         paragraph(
             DIM,
             "linked  ",
@@ -152,11 +149,6 @@ fn print_hops(hops: &[Hop], most: usize) {
     }
     let mut table = Table::new(["HOP", "KIND", "GAP", "OUTCOME", "GOAL"]);
     for hop in hops.iter().take(most) {
-        let kind = match hop.kind {
-            HopKind::Handoff => "handoff",
-            HopKind::Delegation => "delegation",
-            HopKind::Sequence => "sequence",
-        };
         let (style, outcome) = match hop.outcome {
             HopOutcome::Ok => (PLAIN, "ok".into()),
             HopOutcome::Repaired => (YELLOW, format!("ok at try {}", hop.attempts)),
@@ -165,7 +157,10 @@ fn print_hops(hops: &[Hop], most: usize) {
             HopOutcome::Failed => (RED, "failed".into()),
         };
         let goal = hop.goal.as_deref().unwrap_or_default();
-        table.styled_row(style, [&format!("{} → {}", hop.from, hop.to), kind, &or_unknown(hop.gap_ms), &outcome, goal]);
+        table.styled_row(
+            style,
+            [&format!("{} → {}", hop.from, hop.to), &name_of(hop.kind), &or_unknown(hop.gap_ms), &outcome, goal],
+        );
     }
     outln!();
     table.print();
@@ -202,7 +197,7 @@ fn print_span(SpanDetail { span, content, start_time }: &SpanDetail) {
     }
 }
 
-pub fn plain_text(message: &Message) -> String {
+fn plain_text(message: &Message) -> String {
     let parts = message.parts.iter().map(|part| match part {
         MessagePart::Text { content } | MessagePart::ToolResult { content, .. } => content.clone(),
         MessagePart::Reasoning { content } => format!("(reasoning) {content}"),

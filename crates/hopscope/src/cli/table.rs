@@ -3,7 +3,7 @@
 use anstyle::Style;
 use unicode_width::UnicodeWidthStr;
 
-use super::terminal::{DIM, PLAIN, UNKNOWN, clip, fit, outln, printable, width};
+use super::{DIM, PLAIN, UNKNOWN, clip, fit, outln, printable, width};
 
 const GUTTER: &str = "  ";
 /// No column is squeezed below this. If that is not enough, the line is cut.

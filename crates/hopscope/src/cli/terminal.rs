@@ -3,8 +3,10 @@
 use std::io::{IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
-use hopscope_model::{Money, Spend, Timestamp};
+use hopscope_model::Timestamp;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use crate::wording::{count, printable};
 
 pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
@@ -12,8 +14,6 @@ pub const DIM: Style = Style::new().dimmed();
 pub const RED: Style = AnsiColor::Red.on_default();
 pub const GREEN: Style = AnsiColor::Green.on_default();
 pub const YELLOW: Style = AnsiColor::Yellow.on_default();
-/// Shown for what is not known.
-pub const UNKNOWN: &str = "-";
 
 /// `println!` that knows about colour and closed pipes.
 macro_rules! outln {
@@ -50,17 +50,6 @@ pub fn width() -> Option<usize> {
     stated.or_else(|| std::io::stdout().is_terminal().then(measured)?)
 }
 
-/// Trace text as one line that cannot move the cursor, set colours or reverse the writing direction.
-pub fn printable(text: &str) -> String {
-    let steers = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.replace(steers, " ")
-}
-
-/// The same, keeping line breaks.
-pub fn printable_lines(text: &str) -> String {
-    text.lines().map(printable).collect::<Vec<_>>().join("\n")
-}
-
 /// Cut to at most `width` cells.
 pub fn clip(text: &str, width: usize) -> String {
     if text.width() <= width {
@@ -95,43 +84,17 @@ pub fn paragraph(style: Style, lead: &str, text: &str) {
     outln!("{style}{lead}{style:#}{}", lines.join(&format!("\n{}", " ".repeat(lead.width()))));
 }
 
+/// Says how to get the page after the one that was just printed.
+pub fn print_next_page(shown: usize, total: u64, total_capped: bool, cursor: &str) {
+    let more = if total_capped { " or more" } else { "" };
+    eprintln!("{shown} of {}{more}; for the next page add --cursor {cursor}", count(total));
+}
+
 pub fn local_time(time: Timestamp) -> String {
     jiff::Timestamp::from(time)
         .to_zoned_datetime(jiff::tz::TimeZone::system())
         .strftime("%Y-%m-%d %H:%M:%S")
         .to_string()
-}
-
-/// With thousands separated.
-pub fn count(number: u64) -> String {
-    let digits = number.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    groups.join(",")
-}
-
-/// `1 call`, `1,200 calls`.
-pub fn counted(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
-}
-
-pub fn or_unknown(value: Option<impl ToString>) -> String {
-    value.map_or(UNKNOWN.into(), |value| value.to_string())
-}
-
-/// A plus sign says that unpriced calls are missing from it.
-pub fn cost(spend: &Spend) -> String {
-    match (spend.cost_usd, spend.unpriced_calls) {
-        (None, 0) => UNKNOWN.into(),
-        (None, _) => "unpriced".into(),
-        (Some(cost), 0) => cost.to_string(),
-        (Some(cost), _) => format!("{cost}+"),
-    }
-}
-
-/// `part` as a percentage of `whole`.
-pub fn share(part: Option<Money>, whole: Option<Money>) -> String {
-    let known = part.zip(whole).filter(|(_, whole)| whole.0 > 0);
-    or_unknown(known.map(|(part, whole)| format!("{:.0}%", 100.0 * part.as_usd() / whole.as_usd())))
 }
 
 #[cfg(test)]
@@ -142,11 +105,5 @@ mod tests {
     fn wide_characters_are_measured_in_cells() {
         assert_eq!(fit("热泵的效率", 6), "热泵… ");
         assert_eq!(fit("abc", 3), "abc");
-        assert_eq!(count(1_234_567), "1,234,567");
-    }
-
-    #[test]
-    fn trace_text_cannot_steer_the_terminal() {
-        assert_eq!(printable("a\x1b[2J\r\nb\u{202e}\u{9b}"), "a [2J  b  ");
     }
 }

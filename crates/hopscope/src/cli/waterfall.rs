@@ -5,7 +5,7 @@ use foldhash::HashSet;
 use hopscope_model::{Nanos, Run, SpanId, SpanKind, SpanView};
 use unicode_width::UnicodeWidthStr;
 
-use super::terminal::*;
+use super::*;
 
 const PIPE_WIDTH: usize = 120;
 const TIME_WIDTH: usize = 10;
@@ -108,13 +108,7 @@ fn branches(rows: &[(usize, &SpanView)]) -> Vec<String> {
 }
 
 fn label(span: &SpanView) -> String {
-    let name = match span.kind {
-        SpanKind::Agent => span.agent.as_ref(),
-        SpanKind::Tool => span.tool.as_ref(),
-        SpanKind::Llm | SpanKind::Embedding => span.call.as_ref().and_then(|call| call.model.as_ref()),
-        _ => None,
-    };
-    let mut label = name.unwrap_or(&span.name).to_string();
+    let mut label = subject(span).to_string();
     label.extend((span.kind == SpanKind::Tool).then_some("()"));
     label.extend(span.retry_of.map(|_| " (retry)"));
     label.extend(

@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 
 use hopscope_model::{AgentTotals, Finding, Hop, HopOutcome, Run, RunSummary, Score, SpanId, Spend};
 
-use super::page::{Page, name, sentence, word};
+use super::page::{Page, name, sentence};
 use super::tree;
-use crate::cli::{cost, counted, or_unknown};
+use crate::wording::{cost, counted, name_of, or_unknown};
 
 const FINDINGS_BYTES: usize = 1800;
 const SECTION_BYTES: usize = 900;
@@ -40,7 +40,7 @@ pub fn whole(run: &Run) -> String {
     let links = run
         .linked_runs
         .iter()
-        .map(|link| format!("{} {}, by {}", word(link.relation), link.trace_id, word(link.evidence)));
+        .map(|link| format!("{} {}, by {}", name_of(link.relation), link.trace_id, name_of(link.evidence)));
     page.section("Linked runs", SECTION_BYTES / 3, links);
     tree::write(&mut page, run, &run.spans);
     page.finish()
@@ -96,7 +96,7 @@ fn spend(spend: &Spend) -> String {
 }
 
 fn hop(hop: &Hop) -> String {
-    let mut line = format!("{} -> {}: {}, {}", name(&hop.from), name(&hop.to), word(hop.kind), word(hop.outcome));
+    let mut line = format!("{} -> {}: {}, {}", name(&hop.from), name(&hop.to), name_of(hop.kind), name_of(hop.outcome));
     line.extend(hop.gap_ms.map(|gap| format!(", gap {gap}")));
     line.extend(hop.goal.as_ref().map(|goal| format!(", goal: {}", sentence(goal))));
     line

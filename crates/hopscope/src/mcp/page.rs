@@ -1,8 +1,6 @@
 //! An answer as lines of text that stay within an agent's means.
 
-use serde::Serialize;
-
-use crate::cli::{count, printable};
+use crate::wording::{count, printable};
 
 /// A few thousand tokens, in any script.
 pub const PAGE_BYTES: usize = 12_000;
@@ -53,9 +51,4 @@ pub fn sentence(text: &str) -> String {
 
 pub fn clipped(text: &str, bytes: usize) -> String {
     if text.len() <= bytes { text.into() } else { format!("{}…", &text[..text.floor_char_boundary(bytes)]) }
-}
-
-/// An enum's name in the API.
-pub fn word(variant: impl Serialize) -> String {
-    serde_json::json!(variant).as_str().unwrap_or_default().into()
 }

@@ -7,7 +7,7 @@ use foldhash::HashSet;
 use hopscope_model::{Run, SpanId, SpanKind, SpanView};
 
 use super::page::{Page, clipped, name};
-use crate::cli::{count, counted, or_unknown};
+use crate::wording::{count, counted, or_unknown, subject};
 
 /// Of each sort of span that is shown wherever it is.
 const MOST_NOTABLE: usize = 5;
@@ -91,13 +91,7 @@ fn by_importance(run: &Run, spans: &[SpanView], parents: &[Option<usize>]) -> Ve
 }
 
 fn describe(span: &SpanView) -> String {
-    let subject = match span.kind {
-        SpanKind::Agent => span.agent.as_ref(),
-        SpanKind::Tool => span.tool.as_ref(),
-        SpanKind::Llm | SpanKind::Embedding => span.call.as_ref().and_then(|call| call.model.as_ref()),
-        _ => None,
-    };
-    let (id, kind, subject) = (span.span_id, span.kind.as_str(), name(subject.unwrap_or(&span.name)));
+    let (id, kind, subject) = (span.span_id, span.kind.as_str(), name(subject(span)));
     let mut line = format!("{id} {kind} {subject} +{}, {}", span.start_ms, or_unknown(span.duration_ms));
     line.extend(span.inclusive_cost_usd.map(|cost| format!(", {cost}")));
     line.extend(

@@ -6,11 +6,11 @@ use hopscope_model::{Attributes, Message, MessagePart};
 use serde_json::{Value, json};
 
 use super::account::run_line;
-use super::page::{PAGE_BYTES, Page, clipped, name, sentence, word};
+use super::page::{PAGE_BYTES, Page, clipped, name, sentence};
 use crate::api::spans::SpanDetail;
 use crate::api::sql::SqlResult;
-use crate::cli::{count, counted, or_unknown, printable_lines};
 use crate::search::RunList;
+use crate::wording::{count, counted, name_of, or_unknown, printable_lines};
 
 const PREVIEW_BYTES: usize = 120;
 const CELL_BYTES: usize = 500;
@@ -120,9 +120,9 @@ fn change(change: &Change) -> String {
 
 fn step(step: &StepDiff) -> String {
     let title = step.b.as_ref().or(step.a.as_ref()).map(|side| name(&side.name)).unwrap_or_default();
-    let mut line = format!("{} {} {title}", word(step.status), step.kind.as_str());
+    let mut line = format!("{} {} {title}", name_of(step.status), step.kind.as_str());
     line.extend(step.agent.as_ref().map(|agent| format!(" in {}", name(agent))));
-    line.extend(step.differences.iter().map(|difference| format!(", other {}", word(difference))));
+    line.extend(step.differences.iter().map(|difference| format!(", other {}", name_of(difference))));
     let side = |run: &str, side: &Step| {
         format!("; span {} in {run}{}", side.span_id, if side.failed { ", failed" } else { "" })
     };

@@ -7,8 +7,8 @@ use hopscope_model::{ProjectName, Text, Timestamp};
 use serde_json::{Value, json};
 
 use super::{News, Notice};
-use crate::alerts::alert::{Alert, name_of};
-use crate::cli::{counted, printable};
+use crate::alerts::alert::Alert;
+use crate::wording::{counted, name_of, printable};
 
 /// Standard Webhooks advises bodies under 20 kB. Slack has refused blocks of 13,000 characters.
 const WEBHOOK_BYTES: usize = 18_000;

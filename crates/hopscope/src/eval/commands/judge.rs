@@ -7,7 +7,7 @@ use anyhow::{Context, bail};
 use hopscope_eval::{OVERALL, Rubric};
 use hopscope_model::{RunStatus, Spend};
 
-use super::{exit_code, in_parallel, is_run_name, print_json, score_text};
+use super::{exit_code, in_parallel, is_run_name, print_json};
 use crate::cli::*;
 use crate::eval::agreement::AgreementReport;
 use crate::eval::judging::status::EvaluationStatus;

@@ -12,11 +12,10 @@ use std::num::NonZeroU8;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use hopscope_model::Score;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
-use crate::cli::{Remote, UNKNOWN, write_bytes};
+use crate::cli::{Remote, write_bytes};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -56,14 +55,6 @@ fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
 /// One argument that names a run. Anything else is a filter.
 fn is_run_name(text: &str) -> bool {
     text == "last" || (4..=32).contains(&text.len()) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
-}
-
-fn score_text(score: &Score) -> String {
-    match (&score.label, score.value) {
-        (Some(label), _) => label.to_string(),
-        (None, Some(value)) => format!("{}", (value * 100.0).round() / 100.0),
-        (None, None) => UNKNOWN.into(),
-    }
 }
 
 /// Works on `jobs` items at a time, behind a progress bar, and stops at the first error. Results are in order.

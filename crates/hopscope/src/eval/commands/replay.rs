@@ -8,7 +8,7 @@ use hopscope_eval::{Case, Ending, Outcome, ToolUse};
 use hopscope_model::{Nanos, RunDiff, Text};
 use similar::{ChangeTag, TextDiff};
 
-use super::{dataset, exit_code, judge, print_json, program, score_text};
+use super::{dataset, exit_code, judge, print_json, program};
 use crate::cli::*;
 use crate::eval::replay::{ReplayReport, ReplayRequest};
 

@@ -2,8 +2,8 @@
 
 use hopscope_model::{Score, ScoreSource};
 
-use super::{print_json, score_text};
-use crate::cli::{Client, outln, printable, segment};
+use super::print_json;
+use crate::cli::{Client, outln, printable, score_text, segment};
 use crate::eval::scores::NewScore;
 
 #[derive(clap::Args)]
