@@ -13,7 +13,6 @@ mod mcp;
 mod operation;
 mod pipeline;
 mod project;
-mod relocate;
 mod sampling;
 mod search;
 mod server;

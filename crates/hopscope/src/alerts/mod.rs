@@ -11,7 +11,6 @@ mod anomalies;
 mod api;
 mod commands;
 mod delivery;
-mod follow;
 mod ledger;
 mod runs;
 mod settings;
@@ -29,8 +28,7 @@ use crate::pipeline::Bell;
 
 pub use api::record::{AnomalySummary, CostSummary, record_stats};
 pub use api::routes;
-pub use commands::{Command, check_rules};
-pub use follow::follow;
+pub use commands::{Command, check_rules, print_alert};
 pub use runs::observe;
 pub use settings::{Settings, demo_settings};
 

@@ -4,8 +4,10 @@ mod client;
 mod cost;
 mod diff;
 mod doctor;
+mod follow;
 #[cfg(test)]
 mod reference;
+mod relocate;
 mod runs;
 mod serve;
 mod show;
@@ -18,7 +20,7 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::{access, alerts, api, demo, eval, mcp, operation, relocate, transfer};
+use crate::{access, alerts, api, demo, eval, mcp, operation, transfer};
 
 pub use crate::wording::*;
 pub use client::{Client, ClientOptions, segment};

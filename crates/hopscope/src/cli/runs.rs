@@ -1,12 +1,13 @@
 //! `hopscope runs`.
 
+use anstyle::Style;
 use hopscope_model::{RunStatus, RunSummary};
 
 use super::*;
 use crate::search::RunList;
 
 /// Enough of an id to be unique among millions of runs.
-const SHORT_ID: usize = 12;
+pub const SHORT_ID: usize = 12;
 
 #[derive(clap::Args)]
 pub struct FilterArguments {
@@ -56,7 +57,7 @@ pub struct RunsOptions {
 pub fn run(options: RunsOptions, client: &Client) -> anyhow::Result<()> {
     let filter = options.filter.text();
     if options.follow {
-        return crate::alerts::follow(client, &filter);
+        return follow::follow(client, &filter);
     }
     let order = if options.ascending { "asc" } else { "desc" };
     let request = client.get("/api/runs").query(&[("q", filter.as_str()), ("sort", &options.sort), ("order", order)]);
@@ -83,13 +84,8 @@ pub fn run(options: RunsOptions, client: &Client) -> anyhow::Result<()> {
 pub fn run_table<'a>(runs: impl Iterator<Item = &'a RunSummary>) -> Table {
     let mut table = Table::new(["RUN", "STARTED", "STATUS", "TIME", "TOKENS", "COST", "WORKFLOW", "FINDINGS", "QUERY"]);
     for run in runs {
-        let style = match run.status {
-            RunStatus::Error => RED,
-            _ if !run.finding_kinds.is_empty() => YELLOW,
-            _ => PLAIN,
-        };
         table.styled_row(
-            style,
+            style_of(run),
             [
                 &run.trace_id.to_string()[..SHORT_ID],
                 &local_time(run.start_time),
@@ -104,4 +100,12 @@ pub fn run_table<'a>(runs: impl Iterator<Item = &'a RunSummary>) -> Table {
         );
     }
     table
+}
+
+pub fn style_of(run: &RunSummary) -> Style {
+    match run.status {
+        RunStatus::Error => RED,
+        _ if !run.finding_kinds.is_empty() => YELLOW,
+        _ => PLAIN,
+    }
 }

@@ -12,8 +12,7 @@ use hopscope_model::{Nanos, Spend};
 
 use super::junit::{self, TestCase};
 use super::replay::{Changes, named_score};
-use super::score::finite;
-use super::{dataset, exit_code, in_parallel, judge, print_json};
+use super::{dataset, exit_code, finite, in_parallel, judge, print_json, read_file, write_file};
 use crate::alerts;
 use crate::cli::*;
 use crate::eval::gate::CheckedRuns;
@@ -77,7 +76,7 @@ pub fn run(options: CheckOptions, client: &Client) -> anyhow::Result<ExitCode> {
         None => check_runs(&options, client)?,
     };
     if let Some(file) = &options.junit {
-        dataset::write(file, junit::render(options.dataset.as_deref().unwrap_or("runs"), &tests))?;
+        write_file(file, junit::render(options.dataset.as_deref().unwrap_or("runs"), &tests))?;
     }
     let failed: Vec<&TestCase> = tests.iter().filter(|test| !test.problems.is_empty()).collect();
     if !client.options.json {
@@ -150,7 +149,7 @@ fn check_dataset(options: &CheckOptions, client: &Client, name: &str) -> anyhow:
     let cases = load(client, name)?;
     let baselines: BTreeMap<String, Outcome> = match &options.baseline {
         Some(file) => {
-            serde_json::from_str(&dataset::read(file)?).with_context(|| format!("{} is no baseline", file.display()))?
+            serde_json::from_str(&read_file(file)?).with_context(|| format!("{} is no baseline", file.display()))?
         }
         None => BTreeMap::new(),
     };
@@ -168,7 +167,7 @@ fn check_dataset(options: &CheckOptions, client: &Client, name: &str) -> anyhow:
     if let Some(file) = &options.save_baseline {
         let results: BTreeMap<&String, &Outcome> =
             reports.iter().map(|report| (&report.case_id, &report.after)).collect();
-        dataset::write(file, serde_json::to_string_pretty(&results)? + "\n")?;
+        write_file(file, serde_json::to_string_pretty(&results)? + "\n")?;
     }
     if client.options.json {
         print_json(&serde_json::json!({"cases": reports}))?
@@ -187,7 +186,7 @@ fn check_dataset(options: &CheckOptions, client: &Client, name: &str) -> anyhow:
 
 fn load(client: &Client, name: &str) -> anyhow::Result<Vec<Case>> {
     let lines = if name.ends_with(".jsonl") || name.contains(std::path::is_separator) {
-        dataset::read(Path::new(name))?
+        read_file(Path::new(name))?
     } else {
         client.send(client.get(&(dataset::path(name) + "/export")))?.text()?
     };

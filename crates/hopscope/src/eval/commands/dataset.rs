@@ -1,12 +1,12 @@
 //! `hopscope dataset`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use hopscope_eval::Expected;
 use reqwest::Method;
 
-use super::{is_run_name, print_json};
+use super::{is_run_name, print_json, read_file, write_file};
 use crate::cli::*;
 use crate::eval::datasets::{AddedCases, CaseEdit, CaseSummary, Dataset, DatasetList, NewCases};
 
@@ -90,14 +90,6 @@ pub fn path(name: &str) -> String {
     format!("/api/datasets/{}", segment(name))
 }
 
-pub fn read(file: &Path) -> anyhow::Result<String> {
-    std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))
-}
-
-pub fn write(file: &Path, contents: impl AsRef<[u8]>) -> anyhow::Result<()> {
-    std::fs::write(file, contents).with_context(|| format!("cannot write {}", file.display()))
-}
-
 pub fn run(options: DatasetOptions, client: &Client) -> anyhow::Result<()> {
     match options.action.unwrap_or(Action::List) {
         Action::List => client.show(client.get("/api/datasets"), |list: DatasetList| {
@@ -123,13 +115,13 @@ pub fn run(options: DatasetOptions, client: &Client) -> anyhow::Result<()> {
         Action::Export { name, output } => {
             let lines = client.send(client.get(&(path(&name) + "/export")))?.bytes()?;
             match output {
-                Some(file) => write(&file, &lines)?,
+                Some(file) => write_file(&file, &lines)?,
                 None => write_bytes(&lines),
             }
             Ok(())
         }
         Action::Import { name, file } => {
-            let added = client.fetch(client.post(&(path(&name) + "/import")).body(read(&file)?));
+            let added = client.fetch(client.post(&(path(&name) + "/import")).body(read_file(&file)?));
             report(client, &name, added.with_context(|| file.display().to_string())?)
         }
         Action::Delete { name, case } => {

@@ -9,9 +9,11 @@ mod replay;
 mod score;
 
 use std::num::NonZeroU8;
+use std::path::Path;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
+use anyhow::Context;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
@@ -50,6 +52,19 @@ fn exit_code(passed: bool) -> ExitCode {
 fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
     write_bytes((serde_json::to_string(value)? + "\n").as_bytes());
     Ok(())
+}
+
+fn read_file(file: &Path) -> anyhow::Result<String> {
+    std::fs::read_to_string(file).with_context(|| format!("cannot read {}", file.display()))
+}
+
+fn write_file(file: &Path, contents: impl AsRef<[u8]>) -> anyhow::Result<()> {
+    std::fs::write(file, contents).with_context(|| format!("cannot write {}", file.display()))
+}
+
+/// JSON has no NaN, so it would arrive as no number at all.
+fn finite(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or("not a number")
 }
 
 /// One argument that names a run. Anything else is a filter.

@@ -8,7 +8,7 @@ use hopscope_eval::{Case, Ending, Outcome, ToolUse};
 use hopscope_model::{Nanos, RunDiff, Text};
 use similar::{ChangeTag, TextDiff};
 
-use super::{dataset, exit_code, judge, print_json, program};
+use super::{exit_code, judge, print_json, program, read_file};
 use crate::cli::*;
 use crate::eval::replay::{ReplayReport, ReplayRequest};
 
@@ -59,7 +59,7 @@ impl Changes {
     pub fn request(&self) -> anyhow::Result<ReplayRequest> {
         Ok(ReplayRequest {
             model: self.model.clone(),
-            prompt: self.prompt.as_deref().map(dataset::read).transpose()?,
+            prompt: self.prompt.as_deref().map(read_file).transpose()?,
             loose: self.loose,
             force: self.force,
             judge_model: self.judge.clone(),

@@ -2,7 +2,7 @@
 
 use hopscope_model::{Score, ScoreSource};
 
-use super::print_json;
+use super::{finite, print_json};
 use crate::cli::{Client, outln, printable, score_text, segment};
 use crate::eval::scores::NewScore;
 
@@ -33,11 +33,6 @@ pub struct ScoreOptions {
     /// Take the score back
     #[arg(long, conflicts_with_all = ["value", "label", "note"])]
     withdraw: bool,
-}
-
-/// JSON has no NaN, so it would arrive as no number at all.
-pub fn finite(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or("not a number")
 }
 
 pub fn run(options: ScoreOptions, client: &Client) -> anyhow::Result<()> {

@@ -6,7 +6,7 @@ use anyhow::Context;
 use hopscope_store::{Copied, copy_project, open_embedded, open_url};
 use indicatif::ProgressBar;
 
-use crate::cli::outln;
+use super::outln;
 
 #[derive(clap::Args)]
 pub struct MoveOptions {

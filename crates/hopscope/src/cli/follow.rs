@@ -6,8 +6,9 @@ use std::time::Duration;
 use foldhash::HashMap;
 use hopscope_model::{FindingKind, RunStatus, RunSummary, TraceId};
 
-use super::commands::print_alert;
-use crate::cli::{Client, PLAIN, RED, YELLOW, clip, cost, fit, local_time, outln, printable, width};
+use super::runs::{SHORT_ID, style_of};
+use super::*;
+use crate::alerts::print_alert;
 
 const REMEMBERED_RUNS: usize = 100_000;
 
@@ -44,14 +45,10 @@ pub fn follow(client: &Client, filter: &str) -> anyhow::Result<()> {
 
 /// In columns of fixed widths, since the rows to come are not known.
 fn print_run(run: &RunSummary) {
-    let style = match run.status {
-        RunStatus::Error => RED,
-        _ if !run.finding_kinds.is_empty() => YELLOW,
-        _ => PLAIN,
-    };
+    let style = style_of(run);
     let findings: String = run.finding_kinds.iter().map(|kind| format!("[{}] ", kind.as_str())).collect();
     let line = format!(
-        "{:.12}  {}  {:10}  {:>9}  {:>9}  {}  {findings}{}",
+        "{:.SHORT_ID$}  {}  {:10}  {:>9}  {:>9}  {}  {findings}{}",
         run.trace_id.to_string(),
         local_time(run.start_time),
         run.status.as_str(),
