@@ -11,6 +11,7 @@ mod demo;
 mod eval;
 mod mcp;
 mod operation;
+mod outbound;
 mod pipeline;
 mod project;
 mod sampling;

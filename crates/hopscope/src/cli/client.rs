@@ -9,6 +9,7 @@ use serde::de::DeserializeOwned;
 
 use super::write_bytes;
 use crate::access::PROJECT_HEADER;
+use crate::outbound;
 
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Server")]
@@ -34,19 +35,12 @@ pub struct Client {
 
 impl Client {
     pub fn new(options: ClientOptions) -> anyhow::Result<Self> {
-        let mut builder = reqwest::blocking::Client::builder()
+        if !matches!(options.url.scheme(), "http" | "https") {
+            bail!("{:?} must start with http:// or https://", options.url.as_str());
+        }
+        let builder = reqwest::blocking::ClientBuilder::from(outbound::client_for(&options.url))
             .timeout(None)
-            .connect_timeout(std::time::Duration::from_secs(10))
-            .redirect(reqwest::redirect::Policy::none());
-        match options.url.scheme() {
-            // Loading the system's certificates would take longer than most commands.
-            "http" => builder = builder.tls_certs_only([]),
-            "https" => {}
-            _ => bail!("{:?} must start with http:// or https://", options.url.as_str()),
-        }
-        if options.url.host_str().is_some_and(crate::access::is_loopback) {
-            builder = builder.no_proxy();
-        }
+            .connect_timeout(std::time::Duration::from_secs(10));
         Ok(Self { options, http: builder.build()? })
     }
 

@@ -10,9 +10,9 @@ use ring::hmac;
 use tokio::runtime::Handle;
 
 use super::message::Message;
-use crate::access::is_loopback;
 use crate::alerts::settings::{Sink, SinkKind};
 use crate::app::App;
+use crate::outbound;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 
@@ -109,14 +109,9 @@ impl Transport {
         if let Some(client) = &self.client {
             return Ok(client.clone());
         }
-        let mut builder = Client::builder().timeout(TIMEOUT).redirect(reqwest::redirect::Policy::none());
-        builder = builder.user_agent(concat!("hopscope/", env!("CARGO_PKG_VERSION")));
-        if self.sink.url.scheme() == "http" {
-            builder = builder.tls_certs_only([]);
-        }
-        if self.sink.url.host_str().is_some_and(is_loopback) {
-            builder = builder.no_proxy();
-        }
+        let builder = outbound::client_for(&self.sink.url)
+            .timeout(TIMEOUT)
+            .user_agent(concat!("hopscope/", env!("CARGO_PKG_VERSION")));
         Ok(self.client.insert(builder.build()?).clone())
     }
 }
