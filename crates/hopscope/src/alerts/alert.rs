@@ -114,6 +114,13 @@ pub enum AlertKind {
     Spending,
 }
 
+impl AlertKind {
+    /// The others are about many runs, and last until their limit is kept again.
+    pub fn is_of_run(self) -> bool {
+        !matches!(self, Self::Threshold | Self::Spending)
+    }
+}
+
 impl From<FindingKind> for AlertKind {
     fn from(kind: FindingKind) -> Self {
         match kind {

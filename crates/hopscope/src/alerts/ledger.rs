@@ -3,8 +3,6 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
-use std::sync::Arc;
-use std::time::Duration;
 
 use foldhash::HashMap;
 use hopscope_model::TraceId;
@@ -13,12 +11,11 @@ use parking_lot::MutexGuard;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::alert::{Alert, AlertKind, AlertState};
+use super::alert::Alert;
 use super::delivery::{News, Notice};
 use super::silence::{self, Silence};
 use crate::app::App;
 use crate::clock;
-use crate::pipeline::Background;
 use crate::project::{Project, document, read_document};
 
 pub const COLLECTION: &str = "alerts";
@@ -34,8 +31,7 @@ pub const OUTBOX: &str = "outbox/";
 pub const LANES: &str = "lane/";
 pub const SILENCES: &str = "silence/";
 
-const PAGE: usize = 1000;
-const PRUNE_EVERY: Duration = Duration::from_secs(3600);
+pub const PAGE: usize = 1000;
 
 pub fn under<T: DeserializeOwned>(project: &Project, prefix: &str, limit: Option<usize>) -> Result<Vec<(String, T)>> {
     project.load_all(COLLECTION, &KeyRange { prefix: prefix.into(), limit, ..KeyRange::default() })
@@ -148,34 +144,4 @@ impl<'a> Edit<'a> {
         self.events.iter().for_each(|(name, alert)| self.app.events.publish(&self.project.name, name, alert));
         Ok(())
     }
-}
-
-pub fn start_pruning(app: &Arc<App>) {
-    Background::spawn(app, "alert pruning", Arc::default(), |app| {
-        app.projects().iter().try_for_each(|project| prune(app, project))?;
-        Ok(Some(PRUNE_EVERY))
-    });
-}
-
-/// Removes ended silences, and what is older than `alerts.keep`.
-fn prune(app: &App, project: &Project) -> Result<()> {
-    let (now, mut keys) = (clock::now(), Vec::new());
-    let oldest = now - app.config.alerts.keep;
-    for alert in alerts(project, None, false) {
-        let alert = alert?;
-        if alert.raised_at >= oldest {
-            break;
-        }
-        let is_of_run = !matches!(alert.kind, AlertKind::Threshold | AlertKind::Spending);
-        if is_of_run || alert.state == AlertState::Resolved {
-            keys.push(format!("{ALERTS}{}", alert.id));
-            keys.extend(alert.trace_id.filter(|_| is_of_run).map(|run| format!("{RUNS}{run}")));
-        }
-    }
-    // Only the outbox of a sink that is no longer configured gets so old.
-    keys.extend(
-        under::<Notice>(project, OUTBOX, Some(PAGE))?.into_iter().filter(|(_, it)| it.at < oldest).map(|it| it.0),
-    );
-    keys.extend(under::<Silence>(project, SILENCES, None)?.into_iter().filter(|(_, it)| it.until < now).map(|it| it.0));
-    keys.chunks(PAGE).try_for_each(|keys| delete(project, keys))
 }

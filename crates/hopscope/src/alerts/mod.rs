@@ -12,10 +12,13 @@ mod api;
 mod commands;
 mod delivery;
 mod ledger;
+mod pruning;
+mod relay;
 mod runs;
 mod settings;
 mod silence;
 mod spending;
+mod summary;
 mod watch;
 
 use std::collections::BTreeMap;
@@ -26,11 +29,11 @@ use parking_lot::Mutex;
 use crate::app::App;
 use crate::pipeline::Bell;
 
-pub use api::record::{AnomalySummary, CostSummary, record_stats};
 pub use api::routes;
 pub use commands::{Command, check_rules, print_alert};
 pub use runs::observe;
 pub use settings::{Settings, demo_settings};
+pub use summary::{AnomalySummary, CostSummary, summarise};
 
 pub struct State {
     baselines: anomalies::Baselines,
@@ -58,9 +61,9 @@ impl State {
 pub fn start(app: &Arc<App>) {
     anomalies::start(app);
     watch::start(app);
-    ledger::start_pruning(app);
+    pruning::start(app);
     delivery::start(app);
     if app.backend.is_shared() {
-        tokio::spawn(api::relay::relay(app.clone()));
+        tokio::spawn(relay::relay(app.clone()));
     }
 }

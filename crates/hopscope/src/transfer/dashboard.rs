@@ -13,7 +13,7 @@ use utoipa_axum::routes;
 
 use super::record::{self, MADE_ROOT, TraceRecord};
 use crate::access::Reader;
-use crate::alerts::{AnomalySummary, CostSummary, record_stats};
+use crate::alerts::{AnomalySummary, CostSummary, summarise};
 use crate::api::runs::{RunPath, open_run, page_size};
 use crate::api::{ApiError, ApiResult, ApiRouter, ReadTurn, blocking};
 use crate::app::App;
@@ -174,7 +174,7 @@ async fn get_record_stats(State(app): State<Arc<App>>, Reader(project): Reader) 
     blocking(move || {
         let all = totals(&project)?;
         let figures = (all.runs > 0).then(|| figures(&project, &all)).transpose()?;
-        let (cost, anomalies) = record_stats(&app, &project)?;
+        let (cost, anomalies) = summarise(&app, &project)?;
         Ok(Json(RecordStats { traces: RecordTotals { total_traces: all.runs, figures }, cost, anomalies }))
     })
     .await

@@ -4,8 +4,6 @@ pub mod alerts;
 pub mod backtest;
 mod brake;
 mod events;
-pub mod record;
-pub mod relay;
 pub mod silences;
 pub mod status;
 

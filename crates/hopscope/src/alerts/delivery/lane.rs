@@ -11,7 +11,7 @@ use super::message::Message;
 use super::pacing::{Pace, Pacing};
 use super::transport::{Failure, Transport, Verdict};
 use super::{News, Notice, outbox_of};
-use crate::alerts::alert::{AlertKind, new_id};
+use crate::alerts::alert::new_id;
 use crate::alerts::ledger::{self, COLLECTION, Edit, LANES};
 use crate::alerts::settings::{Sink, SinkKind};
 use crate::alerts::silence;
@@ -169,9 +169,7 @@ impl Lane {
         for storm in storms {
             // Thresholds and budgets have recoveries of their own.
             let latest = ledger::alert(&self.project, &storm.latest_alert)?;
-            if let Some(alert) =
-                latest.filter(|alert| !matches!(alert.kind, AlertKind::Threshold | AlertKind::Spending))
-            {
+            if let Some(alert) = latest.filter(|alert| alert.kind.is_of_run()) {
                 edit.tell(std::slice::from_ref(&sink.name), News::Calmed(storm.alerts), &alert)?;
             }
         }

@@ -55,7 +55,7 @@ struct BudgetText {
     project: Option<ProjectName>,
     period: BudgetPeriod,
     usd: Positive,
-    warn_at: Option<Share>,
+    warn_at: Option<WarnAt>,
     workflow: Option<Text>,
     agent: Option<Text>,
     model: Option<Text>,
@@ -63,7 +63,7 @@ struct BudgetText {
     sinks: Option<Vec<String>>,
 }
 
-checked_value!(Share(f64), |share: f64| {
+checked_value!(WarnAt(f64), |share: f64| {
     let is_share = share > 0.0 && share <= 1.0;
     is_share.then_some(share).ok_or_else(|| format!("warn_at is {share}, and must be above 0 and at most 1"))
 });

@@ -5,6 +5,7 @@ mod checked;
 mod names;
 mod rule;
 mod sink;
+mod threshold;
 
 use hopscope_analysis::anomaly::{REMEMBERED_RUNS, Sensitivity};
 use hopscope_model::{Nanos, Period};
@@ -14,8 +15,9 @@ use serde::{Deserialize, Deserializer};
 use checked::{checked_table, checked_value};
 
 pub use budget::{Budget, BudgetPeriod};
-pub use rule::{Condition, Rule, RuleText, Trigger};
+pub use rule::{Rule, RuleText, Trigger};
 pub use sink::{Sink, SinkKind};
+pub use threshold::Condition;
 
 pub struct Settings {
     /// Where days and months begin.

@@ -1,17 +1,14 @@
 //! `[[alerts.rules]]`, and what each kind of rule means.
 
 use hopscope_model::filter::{Comparison, Measure, Term, Test};
-use hopscope_model::stats::Figures;
-use hopscope_model::{Filter, FindingKind, Money, Nanos, ProjectName, Run, RunStatus, Timestamp};
+use hopscope_model::{Filter, FindingKind, ProjectName, Run, RunStatus, Timestamp};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
-use super::{at_least_a_second, checked_table};
+use super::checked_table;
+use super::threshold::Condition;
 use crate::alerts::alert::Severity;
-
-/// With fewer runs, one failure is an error rate of 25% or more.
-const MIN_RUNS: u64 = 5;
 
 #[derive(Clone)]
 pub struct Rule {
@@ -41,7 +38,7 @@ pub struct RuleText {
     #[serde(default, deserialize_with = "filter_text")]
     pub filter: String,
     /// A threshold, such as `error_rate > 5%`, `p95 > 10s`, `cost > 5`, `mean_score < 3` or `no_data`.
-    #[serde(default, deserialize_with = "limit_text")]
+    #[serde(default, deserialize_with = "when_text")]
     pub when: Option<String>,
     /// How far back a threshold looks, such as `5m`.
     pub window: Option<String>,
@@ -58,9 +55,9 @@ fn filter_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::
     parse_filter(&text).map(|_| text).map_err(D::Error::custom)
 }
 
-fn limit_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
+fn when_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     let text = Option::<String>::deserialize(deserializer)?;
-    text.as_deref().map(parse_limit).transpose().map(|_| text).map_err(D::Error::custom)
+    text.as_deref().map(Condition::check).transpose().map(|_| text).map_err(D::Error::custom)
 }
 
 impl<'de> Deserialize<'de> for Rule {
@@ -78,12 +75,7 @@ impl Rule {
         };
         let findings: Vec<FindingKind> = filter.terms.iter().filter_map(finding).collect();
         let trigger = match (&text.when, &text.window) {
-            (Some(when), Some(window)) => Trigger::Threshold(Condition {
-                limit: parse_limit(when)?,
-                window: at_least_a_second(window.parse::<Nanos>().map_err(|error| error.to_string())?)?,
-                window_as_written: window.clone(),
-                min_runs: text.min_runs.unwrap_or(MIN_RUNS),
-            }),
+            (Some(when), Some(window)) => Trigger::Threshold(Condition::new(when, window, text.min_runs)?),
             (Some(_), None) => return Err(format!("rule {name:?} needs a window, such as \"5m\"")),
             (None, window) if window.is_some() || text.min_runs.is_some() => {
                 return Err(format!("rule {name:?} needs `when` for its window or min_runs to mean anything"));
@@ -123,7 +115,7 @@ impl Rule {
     /// The runs that its threshold is measured over.
     pub fn measured_runs(&self, condition: &Condition) -> Filter {
         let mut filter = self.filter.clone();
-        if condition.limit.quantity.is_per_run() {
+        if condition.needs_finished_runs() {
             filter.terms.push(Term { negated: true, test: Test::Status(RunStatus::Running) });
         }
         filter
@@ -141,131 +133,4 @@ fn parse_filter(text: &str) -> Result<Filter, String> {
         }
     }
     Ok(filter)
-}
-
-#[derive(Clone)]
-pub struct Condition {
-    limit: Limit,
-    pub window: Nanos,
-    window_as_written: String,
-    min_runs: u64,
-}
-
-#[derive(Clone, Copy)]
-struct Limit {
-    quantity: Quantity,
-    above: bool,
-    value: f64,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Quantity {
-    ErrorRate,
-    P95,
-    Cost,
-    MeanScore,
-    Runs,
-}
-
-impl Condition {
-    /// What is wrong with a window's figures, if anything.
-    pub fn breach(&self, figures: &Figures) -> Option<String> {
-        let Limit { quantity, above, value: limit } = self.limit;
-        if quantity.is_per_run() && figures.runs < self.min_runs {
-            return None;
-        }
-        let (name, value) = match quantity {
-            Quantity::ErrorRate => ("The error rate", figures.error_rate?),
-            Quantity::P95 => ("The p95 duration", figures.p95_ms?.as_millis_f64()),
-            Quantity::Cost => ("The cost", figures.spend.cost_usd.unwrap_or_default().as_usd()),
-            Quantity::MeanScore => ("The mean score", figures.mean_score?),
-            Quantity::Runs => ("The number of runs", figures.runs as f64),
-        };
-        let (is_breached, side) = if above { (value > limit, "above") } else { (value < limit, "below") };
-        is_breached.then(|| match quantity {
-            Quantity::Runs if figures.runs == 0 => format!("No run has started for {}.", self.window_as_written),
-            _ => format!(
-                "{name} over {} is {}, {side} {}.",
-                self.window_as_written,
-                quantity.show(value),
-                quantity.show(limit)
-            ),
-        })
-    }
-
-    /// Whether silence is enough to breach it.
-    pub fn is_about_absence(&self) -> bool {
-        !self.limit.above && !self.limit.quantity.is_per_run()
-    }
-}
-
-impl Quantity {
-    /// It needs finished runs, and enough of them.
-    fn is_per_run(self) -> bool {
-        matches!(self, Self::ErrorRate | Self::P95 | Self::MeanScore)
-    }
-
-    fn show(self, value: f64) -> String {
-        match self {
-            Self::ErrorRate => format!("{:.1}%", 100.0 * value),
-            Self::P95 => Nanos::from_millis_f64(value).to_string(),
-            Self::Cost => Money::from_usd(value).to_string(),
-            Self::MeanScore => format!("{value:.2}"),
-            Self::Runs => value.to_string(),
-        }
-    }
-}
-
-fn parse_limit(text: &str) -> Result<Limit, String> {
-    if text.trim() == "no_data" {
-        return Ok(Limit { quantity: Quantity::Runs, above: false, value: 1.0 });
-    }
-    let unknown =
-        || format!("{text:?} must be no_data, or error_rate, p95, cost, mean_score or runs with > or < and a value");
-    let (name, value) = text.split_once(['<', '>']).ok_or_else(unknown)?;
-    let number = |text: &str| text.parse().ok().filter(|number: &f64| number.is_finite()).ok_or_else(unknown);
-    let (quantity, value) = match (name.trim(), value.trim()) {
-        ("error_rate", rate) => {
-            let share = rate.strip_suffix('%').map_or_else(|| number(rate), |percent| Ok(number(percent)? / 100.0))?;
-            if !(0.0..=1.0).contains(&share) {
-                return Err(format!("an error rate is written as 5% or 0.05, not {rate}"));
-            }
-            (Quantity::ErrorRate, share)
-        }
-        ("p95", length) => (Quantity::P95, length.parse::<Nanos>().map_err(|error| error.to_string())?.as_millis_f64()),
-        ("cost", usd) => (Quantity::Cost, number(usd.trim_start_matches('$'))?),
-        ("mean_score", score) => (Quantity::MeanScore, number(score)?),
-        ("runs", count) => (Quantity::Runs, number(count)?),
-        _ => return Err(unknown()),
-    };
-    Ok(Limit { quantity, above: text.contains('>'), value })
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_quantity_is_compared_in_its_own_unit() {
-        let breach = |when: &str, runs: u64| {
-            let mut figures = Figures { runs, error_rate: Some(0.2), mean_score: Some(2.5), ..Figures::default() };
-            (figures.p95_ms, figures.spend.cost_usd) = (Some(Nanos::seconds(12)), Some(Money::from_usd(6.0)));
-            Condition {
-                limit: parse_limit(when).unwrap(),
-                window: Nanos::seconds(60),
-                window_as_written: "1m".into(),
-                min_runs: 5,
-            }
-            .breach(&figures)
-        };
-        assert_eq!(breach("error_rate > 5%", 10).unwrap(), "The error rate over 1m is 20.0%, above 5.0%.");
-        for breached in ["p95>10s", "cost > $5", "mean_score < 3", "runs < 11"] {
-            assert!(breach(breached, 10).is_some(), "{breached}");
-        }
-        for kept in ["error_rate > 0.2", "p95 > 1m", "cost > 6", "mean_score < 2.5", "no_data"] {
-            assert!(breach(kept, 10).is_none(), "{kept}");
-        }
-        assert!(breach("error_rate > 5%", 4).is_none());
-        assert!(breach("no_data", 0).is_some());
-    }
 }

@@ -50,7 +50,7 @@ struct AnomalyCounts {
     quality: u64,
 }
 
-pub fn record_stats(app: &App, project: &Project) -> Result<(CostSummary, AnomalySummary), ApiError> {
+pub fn summarise(app: &App, project: &Project) -> Result<(CostSummary, AnomalySummary), ApiError> {
     let settings = &app.config.alerts;
     let totals = |filter| -> Result<(u64, Option<Money>), ApiError> {
         let row = project.store.stats(&StatsQuery { filter, ..StatsQuery::default() })?.pop();
