@@ -50,7 +50,7 @@ pub struct Baseline([Series; 3]);
 
 impl Baseline {
     /// The finding, if the run is an outlier.
-    pub fn judge(&self, metric: Metric, run: &Run, sensitivity: Sensitivity) -> Option<Finding> {
+    pub fn assess(&self, metric: Metric, run: &Run, sensitivity: Sensitivity) -> Option<Finding> {
         let (series, value) = (&self.0[metric as usize], metric.value(run)?);
         let z = series.outlier(metric, value, sensitivity)?;
         let usual = metric.unscaled(series.centre);

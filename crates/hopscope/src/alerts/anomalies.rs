@@ -36,12 +36,12 @@ struct Learned {
 }
 
 #[derive(Default)]
-pub struct Verdicts {
+pub struct Anomalies {
     found: HashMap<TraceId, Vec<Finding>>,
     withdrawn: Vec<(TraceId, Metric)>,
 }
 
-impl Verdicts {
+impl Anomalies {
     pub fn found_in(&self, run: TraceId) -> &[Finding] {
         self.found.get(&run).map_or(&[], Vec::as_slice)
     }
@@ -57,10 +57,10 @@ impl Verdicts {
     }
 }
 
-/// History teaches the baselines, and only live runs are judged.
-pub fn judge(app: &App, project: &Project, updates: &[&RunUpdate]) -> Result<Verdicts> {
-    let mut verdicts = Verdicts::default();
-    let Some(sensitivity) = app.config.alerts.anomalies else { return Ok(verdicts) };
+/// History teaches the baselines, and only live runs are held against them.
+pub fn assess(app: &App, project: &Project, updates: &[&RunUpdate]) -> Result<Anomalies> {
+    let mut anomalies = Anomalies::default();
+    let Some(sensitivity) = app.config.alerts.anomalies else { return Ok(anomalies) };
     let mut projects = app.alerts.baselines.projects.lock();
     let term = app.background.term();
     let learned = match projects.entry(project.name.clone()) {
@@ -68,12 +68,12 @@ pub fn judge(app: &App, project: &Project, updates: &[&RunUpdate]) -> Result<Ver
         entry => entry.insert_entry(Learned::load(project, term)?).into_mut(),
     };
     for update in updates.iter().filter(|update| update.record.run.summary.settled) {
-        learned.observe(update, sensitivity, &mut verdicts);
+        learned.observe(update, sensitivity, &mut anomalies);
     }
     if !learned.unsaved.is_empty() {
         app.alerts.baselines.unsaved.ring();
     }
-    Ok(verdicts)
+    Ok(anomalies)
 }
 
 impl Learned {
@@ -83,7 +83,7 @@ impl Learned {
         Ok(Self { term, by_workflow: by_workflow.collect(), unsaved: HashSet::default() })
     }
 
-    fn observe(&mut self, update: &RunUpdate, sensitivity: Sensitivity, verdicts: &mut Verdicts) {
+    fn observe(&mut self, update: &RunUpdate, sensitivity: Sensitivity, anomalies: &mut Anomalies) {
         let run = &update.record.run;
         let (trace_id, workflow) = (run.summary.trace_id, stable_hash(run.summary.workflow.as_str()));
         if self.by_workflow.len() >= MOST_WORKFLOWS && !self.by_workflow.contains_key(&workflow) {
@@ -99,9 +99,9 @@ impl Learned {
             let is_rescored = metric == Metric::Quality && earlier_score != run.summary.score;
             if update.live && (update.has_just_settled() || is_rescored) {
                 let was_flagged = run.findings.iter().any(|finding| finding.key == metric.key());
-                match baseline.judge(metric, run, sensitivity) {
-                    Some(finding) if !was_flagged => verdicts.found.entry(trace_id).or_default().push(finding),
-                    None if was_flagged && is_rescored => verdicts.withdrawn.push((trace_id, metric)),
+                match baseline.assess(metric, run, sensitivity) {
+                    Some(finding) if !was_flagged => anomalies.found.entry(trace_id).or_default().push(finding),
+                    None if was_flagged && is_rescored => anomalies.withdrawn.push((trace_id, metric)),
                     _ => {}
                 }
             }

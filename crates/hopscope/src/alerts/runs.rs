@@ -40,13 +40,13 @@ pub fn raised_for(project: &Project, run: TraceId) -> Result<Vec<Raised>> {
 pub fn observe(app: &App, project: &Arc<Project>, updates: &[RunUpdate]) -> Result<()> {
     let updates: Vec<&RunUpdate> =
         updates.iter().filter(|it| it.record.run.summary.class == RunClass::Agentic).collect();
-    let verdicts = anomalies::judge(app, project, &updates)?;
+    let anomalies = anomalies::assess(app, project, &updates)?;
     let settings = &app.config.alerts;
     let rules: Vec<&Rule> = settings.rules.iter().filter(|rule| rule.covers(&project.name)).collect();
     let mut troubled = Vec::new();
     for update in updates.iter().filter(|update| update.live) {
         let run = &update.record.run;
-        let problems = problems(settings, &rules, update, verdicts.found_in(run.summary.trace_id));
+        let problems = problems(settings, &rules, update, anomalies.found_in(run.summary.trace_id));
         let had_findings = update.previous.as_ref().is_some_and(|stored| !stored.summary.finding_kinds.is_empty());
         if !problems.is_empty() || had_findings {
             troubled.push((run, problems));
@@ -66,8 +66,8 @@ pub fn observe(app: &App, project: &Arc<Project>, updates: &[RunUpdate]) -> Resu
     if updates.iter().any(|update| update.live) {
         app.alerts.activity.note(&project.name);
     }
-    // After the alerts: a crash in between has the runs judged again, which raises nothing twice.
-    verdicts.store(project)
+    // After the alerts: a crash in between has the runs assessed again, which raises nothing twice.
+    anomalies.store(project)
 }
 
 struct Problem {

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use super::alert::{Alert, AlertKind, AlertState, Severity};
 use super::delivery::News;
 use super::ledger::{self, Edit, FIRING};
-use super::settings::{Budget, Condition, Rule, Trigger};
+use super::settings::{Budget, Rule, Threshold, Trigger};
 use super::spending::{self, BudgetLevel, BudgetStatus};
 use crate::app::App;
 use crate::clock;
@@ -76,7 +76,7 @@ impl Watcher {
             let is_live = activity.lock().contains_key(&project.name);
             self.look(app, &project, is_live, began)?;
         }
-        let shortest_window = settings.rules.iter().filter_map(condition_of).map(|condition| condition.window).min();
+        let shortest_window = settings.rules.iter().filter_map(threshold_of).map(|threshold| threshold.window).min();
         if shortest_window.is_none() && settings.budgets.is_empty() {
             return Ok(None);
         }
@@ -92,10 +92,10 @@ impl Watcher {
         let mut firing: BTreeMap<String, String> = ledger::under(project, FIRING, None)?.into_iter().collect();
         let mut crossings = Vec::new();
         for rule in settings.rules.iter().filter(|rule| rule.covers(&project.name)) {
-            let Some(condition) = condition_of(rule) else { continue };
+            let Some(threshold) = threshold_of(rule) else { continue };
             // Nothing could arrive while the server was down.
-            let may_raise = if condition.is_about_absence() { now - began >= condition.window } else { is_live };
-            crossings.extend(threshold(app, project, rule, condition, now)?.map(|alert| Crossing { alert, may_raise }));
+            let may_raise = if threshold.is_about_absence() { now - began >= threshold.window } else { is_live };
+            crossings.extend(breach(app, project, rule, threshold, now)?.map(|alert| Crossing { alert, may_raise }));
         }
         // With nothing to raise and nothing to resolve, an idle server need not add up its spend.
         let budgets = if is_live || !firing.is_empty() { &settings.budgets[..] } else { &[] };
@@ -146,8 +146,8 @@ impl Watcher {
     }
 }
 
-fn condition_of(rule: &Rule) -> Option<&Condition> {
-    if let Trigger::Threshold(condition) = &rule.trigger { Some(condition) } else { None }
+fn threshold_of(rule: &Rule) -> Option<&Threshold> {
+    if let Trigger::Threshold(threshold) = &rule.trigger { Some(threshold) } else { None }
 }
 
 fn firing_key(alert: &Alert) -> String {
@@ -156,22 +156,16 @@ fn firing_key(alert: &Alert) -> String {
 
 fn recovery_time(app: &App, alert: &Alert) -> Nanos {
     let is_its_rule = |rule: &&Rule| alert.kind == AlertKind::Threshold && alert.key == *rule.text.name;
-    let condition = app.config.alerts.rules.iter().find(is_its_rule).and_then(condition_of);
-    condition.map_or(Nanos::ZERO, |condition| LONGEST_RECOVERY.min(Nanos(condition.window.0 / 10)))
+    let threshold = app.config.alerts.rules.iter().find(is_its_rule).and_then(threshold_of);
+    threshold.map_or(Nanos::ZERO, |threshold| LONGEST_RECOVERY.min(Nanos(threshold.window.0 / 10)))
 }
 
-fn threshold(
-    app: &App,
-    project: &Project,
-    rule: &Rule,
-    condition: &Condition,
-    now: Timestamp,
-) -> Result<Option<Alert>> {
+fn breach(app: &App, project: &Project, rule: &Rule, threshold: &Threshold, now: Timestamp) -> Result<Option<Alert>> {
     // The end allows for a sender's clock that is a little ahead, and keeps a wildly wrong one out.
-    let window = [Test::Since(now - condition.window), Test::Until(now + condition.window)];
-    let filter = window.into_iter().fold(rule.measured_runs(condition), Filter::and);
+    let window = [Test::Since(now - threshold.window), Test::Until(now + threshold.window)];
+    let filter = window.into_iter().fold(rule.measured_runs(threshold), Filter::and);
     let figures = project.store.stats(&StatsQuery { filter, ..StatsQuery::default() })?.pop().map(|row| row.figures);
-    Ok(condition.breach(&figures.unwrap_or_default()).map(|message| {
+    Ok(threshold.breach(&figures.unwrap_or_default()).map(|message| {
         let name = Text::from(rule.text.name.as_str());
         let mut alert = Alert::new(AlertKind::Threshold, name.clone(), rule.text.severity.unwrap_or_default(), message);
         for term in rule.filter.terms.iter().filter(|term| !term.negated) {

@@ -1,12 +1,12 @@
 //! How data enters and leaves other than as live OTLP: files, and the trace-record API.
 
 mod annotations;
-mod dashboard;
 mod export;
 mod import;
 mod parquet;
 mod read;
 mod record;
+mod record_api;
 mod request;
 mod stream;
 mod upload;
@@ -17,7 +17,7 @@ use crate::api::ApiRouter;
 use crate::cli::Remote;
 
 pub fn routes() -> ApiRouter {
-    dashboard::routes().merge(stream::routes()).merge(annotations::routes())
+    record_api::routes().merge(stream::routes()).merge(annotations::routes())
 }
 
 #[derive(clap::Subcommand)]

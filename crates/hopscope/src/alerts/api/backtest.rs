@@ -14,7 +14,7 @@ use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use crate::access::Reader;
-use crate::alerts::settings::{Condition, Rule, RuleText, Trigger};
+use crate::alerts::settings::{Rule, RuleText, Threshold, Trigger};
 use crate::api::{ApiError, ApiResult, ApiRouter, blocking};
 use crate::app::App;
 use crate::clock;
@@ -82,7 +82,7 @@ async fn check_alert_rules(
     };
     blocking(move || {
         let histories = rules.iter().filter(|rule| rule.covers(&project.name)).map(|rule| match &rule.trigger {
-            Trigger::Threshold(condition) => of_windows(&project, rule, condition),
+            Trigger::Threshold(threshold) => of_windows(&project, rule, threshold),
             _ => of_runs(&project, rule),
         });
         Ok(Json(RuleReport { rules: histories.collect::<Result<_>>()? }))
@@ -102,8 +102,8 @@ fn of_runs(project: &Project, rule: &Rule) -> Result<RuleHistory> {
 }
 
 /// Looks at consecutive windows, where the server slides one, so it can miss a breach that straddles two.
-fn of_windows(project: &Project, rule: &Rule, condition: &Condition) -> Result<RuleHistory> {
-    let (now, window) = (clock::now(), condition.window);
+fn of_windows(project: &Project, rule: &Rule, threshold: &Threshold) -> Result<RuleHistory> {
+    let (now, window) = (clock::now(), threshold.window);
     let start_of = |ascending| -> Result<Timestamp> {
         let filter = Filter::default().and(Test::Until(now));
         let mut page = project.store.list(&ListQuery { filter, ascending, limit: 1, ..ListQuery::default() })?;
@@ -113,14 +113,14 @@ fn of_windows(project: &Project, rule: &Rule, condition: &Condition) -> Result<R
     let end = now.min(start_of(false)? + window + window);
     let count = ((end - start_of(true)?).0 / window.0 + 1).min(MOST_WINDOWS);
     let steps: Vec<Timestamp> = (1..=count).rev().map(|back| end - Nanos(window.0.saturating_mul(back))).collect();
-    let filter = rule.measured_runs(condition).and(Test::Until(end));
+    let filter = rule.measured_runs(threshold).and(Test::Until(end));
     let rows = project.store.stats(&StatsQuery { filter, group_by: None, steps: steps.clone() })?;
     let mut figures: HashMap<Timestamp, Figures> =
         rows.into_iter().filter_map(|row| Some((row.step?, row.figures))).collect();
 
     let mut firings: Vec<RuleFiring> = Vec::new();
     for &start in &steps {
-        let Some(message) = condition.breach(&figures.remove(&start).unwrap_or_default()) else { continue };
+        let Some(message) = threshold.breach(&figures.remove(&start).unwrap_or_default()) else { continue };
         match firings.last_mut() {
             Some(firing) if firing.until == Some(start) => firing.until = Some(start + window),
             _ => firings.push(RuleFiring { time: start, until: Some(start + window), trace_id: None, message }),

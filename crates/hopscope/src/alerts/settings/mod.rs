@@ -17,7 +17,7 @@ use checked::{checked_table, checked_value};
 pub use budget::{Budget, BudgetPeriod};
 pub use rule::{Rule, RuleText, Trigger};
 pub use sink::{Sink, SinkKind};
-pub use threshold::Condition;
+pub use threshold::Threshold;
 
 pub struct Settings {
     /// Where days and months begin.

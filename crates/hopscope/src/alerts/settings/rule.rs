@@ -7,7 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use super::checked_table;
-use super::threshold::Condition;
+use super::threshold::Threshold;
 use crate::alerts::alert::Severity;
 
 #[derive(Clone)]
@@ -23,7 +23,7 @@ pub enum Trigger {
     Findings(Vec<FindingKind>),
     /// Each run that matches is an alert.
     Run,
-    Threshold(Condition),
+    Threshold(Threshold),
 }
 
 /// A rule as `hopscope.toml` writes it.
@@ -57,7 +57,7 @@ fn filter_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<String, D::
 
 fn when_text<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<String>, D::Error> {
     let text = Option::<String>::deserialize(deserializer)?;
-    text.as_deref().map(Condition::check).transpose().map(|_| text).map_err(D::Error::custom)
+    text.as_deref().map(Threshold::check).transpose().map(|_| text).map_err(D::Error::custom)
 }
 
 impl<'de> Deserialize<'de> for Rule {
@@ -75,7 +75,7 @@ impl Rule {
         };
         let findings: Vec<FindingKind> = filter.terms.iter().filter_map(finding).collect();
         let trigger = match (&text.when, &text.window) {
-            (Some(when), Some(window)) => Trigger::Threshold(Condition::new(when, window, text.min_runs)?),
+            (Some(when), Some(window)) => Trigger::Threshold(Threshold::new(when, window, text.min_runs)?),
             (Some(_), None) => return Err(format!("rule {name:?} needs a window, such as \"5m\"")),
             (None, window) if window.is_some() || text.min_runs.is_some() => {
                 return Err(format!("rule {name:?} needs `when` for its window or min_runs to mean anything"));
@@ -113,9 +113,9 @@ impl Rule {
     }
 
     /// The runs that its threshold is measured over.
-    pub fn measured_runs(&self, condition: &Condition) -> Filter {
+    pub fn measured_runs(&self, threshold: &Threshold) -> Filter {
         let mut filter = self.filter.clone();
-        if condition.needs_finished_runs() {
+        if threshold.needs_finished_runs() {
             filter.terms.push(Term { negated: true, test: Test::Status(RunStatus::Running) });
         }
         filter

@@ -9,7 +9,7 @@ use super::at_least_a_second;
 const MIN_RUNS: u64 = 5;
 
 #[derive(Clone)]
-pub struct Condition {
+pub struct Threshold {
     limit: Limit,
     pub window: Nanos,
     window_as_written: String,
@@ -32,7 +32,7 @@ enum Quantity {
     Runs,
 }
 
-impl Condition {
+impl Threshold {
     pub fn new(when: &str, window: &str, min_runs: Option<u64>) -> Result<Self, String> {
         Ok(Self {
             limit: parse_limit(when)?,
@@ -133,7 +133,7 @@ mod tests {
         let breach = |when: &str, runs: u64| {
             let mut figures = Figures { runs, error_rate: Some(0.2), mean_score: Some(2.5), ..Figures::default() };
             (figures.p95_ms, figures.spend.cost_usd) = (Some(Nanos::seconds(12)), Some(Money::from_usd(6.0)));
-            Condition::new(when, "1m", None).unwrap().breach(&figures)
+            Threshold::new(when, "1m", None).unwrap().breach(&figures)
         };
         assert_eq!(breach("error_rate > 5%", 10).unwrap(), "The error rate over 1m is 20.0%, above 5.0%.");
         for breached in ["p95>10s", "cost > $5", "mean_score < 3", "runs < 11"] {
