@@ -3,8 +3,8 @@
 use clap::{Args, Subcommand};
 
 use super::Scope;
+use super::key_routes::{KeyList, MadeKey, NewKey};
 use super::keys::Key;
-use super::routes::{KeyList, MadeKey, NewKey};
 use crate::cli::{Client, Table, local_time, name_of, outln, segment};
 
 #[derive(Args)]

@@ -98,7 +98,7 @@ async fn identify(app: &Arc<App>, headers: &HeaderMap) -> Result<Caller, ApiErro
                     .await?
                 }
             };
-            let key = key.ok_or_else(|| ApiError::new(StatusCode::UNAUTHORIZED, "the key is unknown or revoked"))?;
+            let key = key.ok_or_else(key_unknown)?;
             (key.project, key.scope)
         }
         None if app.keys.are_optional() => (None, Scope::Admin),
@@ -124,6 +124,10 @@ fn presented_key(app: &App, headers: &HeaderMap) -> Option<String> {
     // Cookies ignore ports, so on loopback one may be left over from another server.
     let from_cookie = || cookie(headers, KEY_COOKIE).filter(|_| !app.keys.are_optional()).map(str::to_owned);
     from_header.filter(|key| key.starts_with(PREFIX)).or_else(from_cookie)
+}
+
+pub fn key_unknown() -> ApiError {
+    ApiError::new(StatusCode::UNAUTHORIZED, "the key is unknown or revoked")
 }
 
 pub fn key_needed() -> ApiError {

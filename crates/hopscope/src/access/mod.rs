@@ -5,8 +5,9 @@
 
 mod commands;
 mod guard;
+mod key_routes;
 mod keys;
-mod routes;
+mod session;
 
 use std::sync::Arc;
 
@@ -17,7 +18,7 @@ use hopscope_model::ProjectName;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::api::{ApiError, blocking};
+use crate::api::{ApiError, ApiRouter, blocking};
 use crate::app::App;
 use crate::project::Project;
 use crate::wording::name_of;
@@ -25,7 +26,10 @@ use crate::wording::name_of;
 pub use commands::KeysOptions;
 pub use guard::{PROJECT_HEADER, guard, is_loopback};
 pub use keys::Keys;
-pub use routes::routes;
+
+pub fn routes() -> ApiRouter {
+    session::routes().merge(key_routes::routes())
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, clap::ValueEnum)]
 #[serde(rename_all = "snake_case")]

@@ -1,5 +1,6 @@
 //! The JSON API and its OpenAPI document. Features add their own routes here.
 
+pub mod calls;
 pub mod doctor;
 mod error;
 pub mod runs;
@@ -8,7 +9,8 @@ pub mod spans;
 pub mod sql;
 pub mod stats;
 mod suggestions;
-pub mod threads;
+mod threads;
+mod transcript;
 mod turn;
 
 use std::sync::{Arc, LazyLock};
@@ -38,6 +40,7 @@ fn documented() -> ApiRouter {
         .routes(routes!(health))
         .merge(runs::routes())
         .merge(spans::routes())
+        .merge(transcript::routes())
         .merge(stats::routes())
         .merge(series::routes())
         .merge(threads::routes())

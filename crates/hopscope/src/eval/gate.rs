@@ -84,8 +84,7 @@ fn check(
     }
     let mut problems = run_problems(&run);
     if let Some(wording) = wording
-        && !(expected.matches(&run)
-            && crate::search::find_phrases(project, listed.trace_id, expected.phrases())?.is_some())
+        && !(expected.matches(&run) && search::find_phrases(project, listed.trace_id, expected.phrases())?.is_some())
     {
         problems.push(format!("it does not match {wording}"));
     }

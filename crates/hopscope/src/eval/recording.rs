@@ -5,7 +5,8 @@ use hopscope_eval::{Case, Recording, Selection};
 use hopscope_model::{Run, TraceId};
 
 use crate::api::ApiError;
-use crate::api::spans::model_calls;
+use crate::api::calls::model_calls;
+use crate::api::spans::find_span;
 use crate::project::Project;
 
 pub fn open<'a>(project: &'a Project, run: &'a Run) -> Result<Recording<'a, ApiError>, ApiError> {
@@ -24,7 +25,7 @@ pub fn take_case(project: &Project, run: &Run, agent: Option<&str>, span: Option
     let selection = match (agent, span) {
         (Some(_), Some(_)) => return Err(ApiError::invalid("name an agent or a span, not both")),
         (Some(agent), None) => Selection::Agent(agent),
-        (None, Some(span)) => Selection::Span(crate::api::spans::find_span(run, span)?.span_id),
+        (None, Some(span)) => Selection::Span(find_span(run, span)?.span_id),
         (None, None) => Selection::Run,
     };
     Case::take(&mut open(project, run)?, selection)?.map_err(ApiError::invalid)

@@ -10,9 +10,9 @@ use hopscope_model::{RunSummary, TraceId};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::{Value, json};
 
-use super::import::Tally;
 use super::parquet::Tables;
 use super::read::{self, BUFFER_BYTES, Item};
+use super::tally::Tally;
 use super::{record, stream};
 use crate::cli::{Client, FilterArguments, RED, counted, outln, printable};
 use crate::search::{LARGEST_PAGE, RunList};

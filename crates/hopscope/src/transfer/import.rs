@@ -9,13 +9,13 @@ use std::sync::OnceLock;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 
 use anyhow::{anyhow, ensure};
-use hopscope_ingest::Signal;
 use indicatif::{ProgressBar, ProgressStyle};
 use parking_lot::Mutex;
 use serde::Serialize;
 use walkdir::WalkDir;
 
 use super::read::{self, BUFFER_BYTES, Item};
+use super::tally::Tally;
 use super::upload;
 use crate::cli::{Client, RED, counted, outln, printable};
 
@@ -29,32 +29,6 @@ pub struct ImportOptions {
     /// Files and folders of OTLP (protobuf, JSON or JSON Lines) or trace records, compressed or not; - is standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-}
-
-/// What was imported or exported.
-#[derive(Default, Serialize)]
-pub struct Tally {
-    pub spans: u64,
-    pub log_records: u64,
-    pub annotations: u64,
-}
-
-impl Tally {
-    pub fn of(&mut self, signal: Signal) -> &mut u64 {
-        match signal {
-            Signal::Traces => &mut self.spans,
-            Signal::Logs => &mut self.log_records,
-        }
-    }
-
-    pub fn describe(&self) -> String {
-        let others = [(self.log_records, "log record"), (self.annotations, "annotation")];
-        let others = others
-            .into_iter()
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, noun)| format!(", {}", counted(count, noun)));
-        counted(self.spans, "span") + &others.collect::<String>()
-    }
 }
 
 #[derive(Default, Serialize)]

@@ -9,6 +9,7 @@ mod record;
 mod record_api;
 mod request;
 mod stream;
+mod tally;
 mod upload;
 
 use std::process::ExitCode;
