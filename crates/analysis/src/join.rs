@@ -3,7 +3,9 @@
 use std::iter::successors;
 
 use foldhash::{HashMap, HashMapExt, HashSet};
-use hopscope_model::{Nanos, Relation, Run, SpanId, SpanView, Text, TraceId, add_known};
+use hopscope_model::{
+    AgentTotals, FindingKind, Nanos, Relation, Run, SpanId, SpanView, Text, ToolTotals, TraceId, add_known,
+};
 
 use crate::report::{add_up_costs, finding_kinds, segments};
 use crate::timing;
@@ -74,7 +76,7 @@ pub fn join(mut runs: Vec<Run>) -> Option<Run> {
         .sort_by_key(|link| (link.trace_id, members.contains(&link.trace_id) && link.relation == Relation::Parent));
     whole.linked_runs.dedup_by_key(|link| link.trace_id);
     let mut told = HashSet::default();
-    whole.findings.retain(|it| it.kind != hopscope_model::FindingKind::BrokenTrace || told.insert(it.message.clone()));
+    whole.findings.retain(|it| it.kind != FindingKind::BrokenTrace || told.insert(it.message.clone()));
     Some(whole)
 }
 
@@ -136,31 +138,26 @@ fn absorb(whole: &mut Run, mut part: Run) {
     whole.findings.append(&mut part.findings);
     whole.scores.append(&mut part.scores);
     whole.linked_runs.append(&mut part.linked_runs);
-    merge_by_name(
-        &mut whole.agents,
-        part.agents,
-        |agent| &agent.name,
-        |total, agent| {
-            total.invocations += agent.invocations;
-            total.errors += agent.errors;
-            total.retries += agent.retries;
-            total.tool_calls += agent.tool_calls;
-            total.own += agent.own;
-            total.inclusive += agent.inclusive;
-            total.duration_ms += agent.duration_ms;
-            total.own_duration_ms += agent.own_duration_ms;
-        },
-    );
-    merge_by_name(
-        &mut whole.tools,
-        part.tools,
-        |tool| &tool.name,
-        |total, tool| {
-            total.calls += tool.calls;
-            total.errors += tool.errors;
-            total.duration_ms += tool.duration_ms;
-        },
-    );
+    merge_by_name(&mut whole.agents, part.agents, |agent| &agent.name, add_agent);
+    merge_by_name(&mut whole.tools, part.tools, |tool| &tool.name, add_tool);
+}
+
+/// Its share of the critical path is measured afresh, on the whole tree.
+fn add_agent(total: &mut AgentTotals, agent: AgentTotals) {
+    total.invocations += agent.invocations;
+    total.errors += agent.errors;
+    total.retries += agent.retries;
+    total.tool_calls += agent.tool_calls;
+    total.own += agent.own;
+    total.inclusive += agent.inclusive;
+    total.duration_ms += agent.duration_ms;
+    total.own_duration_ms += agent.own_duration_ms;
+}
+
+fn add_tool(total: &mut ToolTotals, tool: ToolTotals) {
+    total.calls += tool.calls;
+    total.errors += tool.errors;
+    total.duration_ms += tool.duration_ms;
 }
 
 fn merge_by_name<T>(totals: &mut Vec<T>, more: Vec<T>, name: impl Fn(&T) -> &Text, add: impl Fn(&mut T, T)) {
