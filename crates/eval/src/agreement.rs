@@ -6,7 +6,7 @@ use hopscope_model::{Score, ScoreSource, Text, TraceId};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::OVERALL;
+use crate::score::{GOAL_ACCURACY, GOAL_ACHIEVED, OVERALL, THREAD_GOAL_ACHIEVED};
 
 /// A person's verdict: 1 for up, 0 for down.
 pub const THUMBS: &str = "thumbs";
@@ -44,7 +44,7 @@ impl Agreements {
             for (judge, judge_value) in from(ScoreSource::Judge) {
                 let is_thumbs = person.name == THUMBS;
                 let is_verdict =
-                    [OVERALL, "goal_achieved", "thread_goal_achieved", "goal_accuracy"].contains(&judge.name.as_str());
+                    [OVERALL, GOAL_ACHIEVED, THREAD_GOAL_ACHIEVED, GOAL_ACCURACY].contains(&judge.name.as_str());
                 if (person.target, person.span_id) != (judge.target, judge.span_id)
                     || !(person.name == judge.name || is_thumbs && is_verdict)
                 {
@@ -92,23 +92,14 @@ impl Agreement {
 
 #[cfg(test)]
 mod tests {
-    use hopscope_model::{ScoreTarget, Timestamp};
+    use hopscope_model::Timestamp;
 
     use super::*;
+    use crate::score::blank;
 
     #[test]
     fn kappa_takes_chance_off_the_rate() {
-        let score = |name: &str, source, value| Score {
-            name: name.into(),
-            value: Some(value),
-            label: None,
-            reason: None,
-            source,
-            author: None,
-            target: ScoreTarget::Run,
-            span_id: None,
-            time: Timestamp(0),
-        };
+        let score = |name: &str, source, value| Score { value: Some(value), ..blank(name, source, Timestamp(0)) };
         let mut agreements = Agreements::default();
         for (count, thumbs, overall) in [(20, 1.0, 4.0), (15, 0.0, 2.0), (5, 1.0, 2.8), (10, 0.0, 3.0)] {
             let scores = [score(THUMBS, ScoreSource::Person, thumbs), score(OVERALL, ScoreSource::Judge, overall)];

@@ -4,14 +4,12 @@ use hopscope_model::{Run, RunStatus, Score, ScoreSource};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::checks::EXPECTATIONS_MET;
-use crate::{OVERALL, Outcome};
+use crate::Outcome;
+use crate::score::{EXPECTATIONS_MET, MATCHES_EXPECTED, OVERALL, QUALITY};
 
 const TOLERANCE: f64 = 0.5;
 /// These fail a case whatever its baseline did, since a case is often kept because the baseline failed.
-const REQUIREMENTS: [&str; 2] = [EXPECTATIONS_MET, "matches_expected"];
-/// They count through their mean: one point on one of them is within a judge's noise.
-const PARTS_OF_OVERALL: [&str; 5] = ["accuracy", "completeness", "citations", "coherence", "relevance"];
+const REQUIREMENTS: [&str; 2] = [EXPECTATIONS_MET, MATCHES_EXPECTED];
 
 /// How much worse than its baseline a replay may be.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -62,8 +60,9 @@ impl Limits {
         }
         // Means of fifths are not exact.
         let fell = |before: &f64| before - value > self.tolerance.unwrap_or(TOLERANCE) + 1e-9;
+        // The scores for quality count through their mean: one point on one of them is within a judge's noise.
         before
-            .filter(|_| !PARTS_OF_OVERALL.contains(&name))
+            .filter(|_| !QUALITY.contains(&name))
             .filter(fell)
             .map(|before| format!("{name} fell from {before} to {value}"))
     }
@@ -93,21 +92,16 @@ pub fn run_problems(run: &Run) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
-    use hopscope_model::{Money, ScoreTarget, Timestamp};
+    use hopscope_model::{Money, Timestamp};
 
     use super::*;
+    use crate::score::blank;
 
     fn outcome(scores: &[(&str, f64)]) -> Outcome {
         let score = |&(name, value): &(&str, f64)| Score {
-            name: name.into(),
             value: Some(value).filter(|value| !value.is_nan()),
             label: name.contains('_').then(|| "a label".into()),
-            reason: None,
-            source: ScoreSource::Judge,
-            author: None,
-            target: ScoreTarget::Run,
-            span_id: None,
-            time: Timestamp(0),
+            ..blank(name, ScoreSource::Judge, Timestamp(0))
         };
         Outcome { output: Some("text".into()), scores: scores.iter().map(score).collect(), ..Outcome::default() }
     }

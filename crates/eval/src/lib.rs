@@ -18,6 +18,7 @@ mod judge;
 mod messages;
 mod recording;
 mod replay;
+mod score;
 mod story;
 
 pub use agreement::{Agreement, Agreements, THUMBS};
@@ -25,7 +26,8 @@ pub use case::{Case, CaseError, Expected, Outcome, Selection, is_plain_name, rea
 pub use checks::{CheckSettings, TOOL_CALLS_VALID, check_expectations, check_tool_calls, check_tool_uses};
 pub use client::{Answer, Model, ModelError, ModelSettings, Models, Patience, Stop};
 pub use gate::{Limits, run_problems};
-pub use judge::{BUILT_IN_JUDGES, Judgement, OVERALL, Plan, PlanError, Rubric, judge, not_judged};
+pub use judge::{BUILT_IN_JUDGES, Judgement, Plan, PlanError, Rubric, judge, not_judged};
 pub use recording::{Recording, ToolUse};
 pub use replay::{Ending, Exchange, Replay, ReplayOptions, replay};
+pub use score::OVERALL;
 pub use story::Story;

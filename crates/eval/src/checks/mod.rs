@@ -4,9 +4,10 @@ mod tool_calls;
 
 use std::collections::BTreeMap;
 
-use hopscope_model::{Budget, FindingKind, Run, RunClass, Score, ScoreSource, ScoreTarget, Text, Timestamp};
+use hopscope_model::{Budget, FindingKind, Run, RunClass, Score, ScoreSource, Text, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::score::{EXPECTATIONS_MET, blank, pass_label};
 use crate::{Case, Outcome};
 pub use tool_calls::{TOOL_CALLS_VALID, check_tool_calls, check_tool_uses};
 
@@ -104,26 +105,15 @@ pub fn check_expectations(case: &Case, outcome: &Outcome, has_judge: bool, time:
         .then(|| check(EXPECTATIONS_MET, (!faults.is_empty()).then(|| faults.join("; ")), time))
 }
 
-pub(crate) const EXPECTATIONS_MET: &str = "expectations_met";
-
 fn end_time(run: &Run) -> Timestamp {
     run.summary.start_time + run.summary.duration_ms
 }
 
 fn check(name: &str, fault: Option<String>, time: Timestamp) -> Score {
     Score {
-        name: name.into(),
         value: Some(fault.is_none().into()),
         label: Some(pass_label(fault.is_none())),
         reason: fault,
-        source: ScoreSource::Check,
-        author: None,
-        target: ScoreTarget::Run,
-        span_id: None,
-        time,
+        ..blank(name, ScoreSource::Check, time)
     }
-}
-
-pub(crate) fn pass_label(passed: bool) -> Text {
-    if passed { "pass" } else { "fail" }.into()
 }

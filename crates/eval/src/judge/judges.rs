@@ -3,21 +3,23 @@
 use hopscope_model::ScoreTarget;
 
 use super::evidence::Section;
+use super::plan::{Judge, Rubric};
 use super::question::{Criterion, Question, Scale};
-use super::{GOAL_KEPT, Judge, OVERALL, Rubric};
+use crate::score::{
+    GOAL_ACCURACY, GOAL_ACHIEVED, GOAL_KEPT, MATCHES_EXPECTED, OVERALL, QUALITY, THREAD_GOAL_ACHIEVED,
+    TOOL_CALL_ACCURACY,
+};
 use crate::story::{AgentStory, Story};
 
 const MOST_AGENTS: usize = 20;
 
-const QUALITY: [(&str, &str); 5] = [
-    ("accuracy", "Are the final answer's claims correct, and borne out by what the tools gave?"),
-    ("completeness", "Does the final answer cover every part of the request?"),
-    (
-        "citations",
-        "Are claims that need a source attributed to sources that the agents really saw? Give 5 if none needs one.",
-    ),
-    ("coherence", "Is the final answer clear, well ordered and free of contradictions?"),
-    ("relevance", "Does the final answer keep to what was asked?"),
+/// In the order of [`QUALITY`].
+const QUALITY_QUESTIONS: [&str; QUALITY.len()] = [
+    "Are the final answer's claims correct, and borne out by what the tools gave?",
+    "Does the final answer cover every part of the request?",
+    "Are claims that need a source attributed to sources that the agents really saw? Give 5 if none needs one.",
+    "Is the final answer clear, well ordered and free of contradictions?",
+    "Does the final answer keep to what was asked?",
 ];
 
 /// An error says why the judge does not apply to this run.
@@ -25,11 +27,16 @@ pub(super) fn questions(judge: &Judge, story: &Story) -> Result<Vec<Question>, (
     let single = |name: &str, asks: &str, scale| about_run(name, vec![criterion(name, asks, scale)], story);
     Ok(match judge {
         Judge::Quality => {
-            vec![about_run(OVERALL, QUALITY.map(|(name, asks)| criterion(name, asks, Scale::OneToFive)).into(), story)]
+            let criteria = QUALITY.into_iter().zip(QUALITY_QUESTIONS);
+            vec![about_run(
+                OVERALL,
+                criteria.map(|(name, asks)| criterion(name, asks, Scale::OneToFive)).collect(),
+                story,
+            )]
         }
-        Judge::Goal => vec![single("goal_achieved", "Did the user get what they asked for?", Scale::PassFail)],
+        Judge::Goal => vec![single(GOAL_ACHIEVED, "Did the user get what they asked for?", Scale::PassFail)],
         Judge::Thread => {
-            let name = "thread_goal_achieved";
+            let name = THREAD_GOAL_ACHIEVED;
             let earlier = story.earlier.clone().ok_or((name, "the run is in no thread"))?;
             let asks = "Over the whole conversation, up to and including the final answer, did the user get what they came for?";
             let mut question = Question { target: ScoreTarget::Thread, ..single(name, asks, Scale::PassFail) };
@@ -43,13 +50,13 @@ pub(super) fn questions(judge: &Judge, story: &Story) -> Result<Vec<Question>, (
             let named = story.agents.iter().filter(|agent| agent.name.is_some());
             let questions: Vec<Question> =
                 named.enumerate().map(|(position, agent)| accuracy(position, agent, story)).collect();
-            Some(questions).filter(|all| !all.is_empty()).ok_or(("goal_accuracy", "the run has no agents"))?
+            Some(questions).filter(|all| !all.is_empty()).ok_or((GOAL_ACCURACY, "the run has no agents"))?
         }
         Judge::Drift if story.hops.is_empty() => return Err((GOAL_KEPT, "the run has no hops")),
         Judge::Drift => vec![drift(story)],
         Judge::Expected => {
             let (name, asks) =
-                ("matches_expected", "Does the final answer say what the expected answer says, in whatever words?");
+                (MATCHES_EXPECTED, "Does the final answer say what the expected answer says, in whatever words?");
             let reference = story.reference.clone().ok_or((name, "no answer is expected"))?;
             let mut question = single(name, asks, Scale::PassFail);
             question
@@ -114,9 +121,9 @@ fn about_agent(name: &str, criteria: Vec<Criterion>, agent: &AgentStory, story: 
 fn accuracy(position: usize, agent: &AgentStory, story: &Story) -> Question {
     let goal = "How well did the agent do its own part? Handing work on can be that part.";
     let tools = "Did it call the right tools with the right arguments, and none needlessly? A tool's own failure is not its fault.";
-    let mut criteria = vec![criterion("goal_accuracy", goal, Scale::OneToFive)];
-    criteria.extend((!agent.tool_uses.is_empty()).then(|| criterion("tool_call_accuracy", tools, Scale::OneToFive)));
-    let mut question = about_agent("goal_accuracy", criteria, agent, story);
+    let mut criteria = vec![criterion(GOAL_ACCURACY, goal, Scale::OneToFive)];
+    criteria.extend((!agent.tool_uses.is_empty()).then(|| criterion(TOOL_CALL_ACCURACY, tools, Scale::OneToFive)));
+    let mut question = about_agent(GOAL_ACCURACY, criteria, agent, story);
     if position >= MOST_AGENTS {
         question.evidence = Err(format!("only a run's first {MOST_AGENTS} agents are judged"));
     }

@@ -2,116 +2,17 @@
 
 mod evidence;
 mod judges;
+mod plan;
 mod question;
 
-use std::collections::BTreeMap;
+use hopscope_model::{Call, Finding, FindingKind, Score, ScoreSource, Timestamp};
 
-use hopscope_model::{Call, Finding, FindingKind, Score, ScoreSource, ScoreTarget, Text, Timestamp};
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
-
-use crate::checks::pass_label;
+use crate::score::{OVERALL, blank, pass_label};
 use crate::story::MOST_HOPS;
 use crate::{Model, ModelError, Story};
 use question::{NoVerdict, Question, Scale, Verdict};
 
-/// The run's own score: the mean of the five scores for quality.
-pub const OVERALL: &str = "overall";
-pub const BUILT_IN_JUDGES: [&str; 5] = ["quality", "goal", "thread", "agents", "drift"];
-const GOAL_KEPT: &str = "goal_kept";
-/// A rubric by one of these names would replace a built-in score.
-const BUILT_IN_SCORES: [&str; 12] = [
-    OVERALL,
-    "accuracy",
-    "completeness",
-    "citations",
-    "coherence",
-    "relevance",
-    "goal_achieved",
-    "thread_goal_achieved",
-    "goal_accuracy",
-    "tool_call_accuracy",
-    GOAL_KEPT,
-    "matches_expected",
-];
-
-/// A question of the user's own.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(deny_unknown_fields)]
-pub struct Rubric {
-    /// What to assess.
-    pub prompt: String,
-    /// Judge this agent's work, and not the whole run.
-    pub agent: Option<String>,
-    /// Score 1 or 0, and not 1 to 5.
-    #[serde(default)]
-    pub pass_fail: bool,
-}
-
-#[derive(Clone, Debug)]
-enum Judge {
-    Quality,
-    Goal,
-    Thread,
-    Agents,
-    Drift,
-    Expected,
-    Rubric(String, Rubric),
-}
-
-/// The judges to ask.
-#[derive(Clone, Debug)]
-pub struct Plan {
-    judges: Vec<(String, Judge)>,
-    /// They were named, so one that does not apply has to say so.
-    named: bool,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum PlanError {
-    #[error("there is no judge {wanted:?}; there are {known}")]
-    Unknown { wanted: Text, known: String },
-    #[error("a rubric's name is 1 to 60 letters, digits and '_', and not that of a built-in judge or score: {0:?}")]
-    BadName(Text),
-    #[error("rubric {0} has an empty prompt")]
-    Empty(Text),
-}
-
-impl Plan {
-    /// No names mean every built-in judge and every rubric.
-    pub fn new(names: &[String], rubrics: &BTreeMap<String, Rubric>) -> Result<Self, PlanError> {
-        let built_in = [Judge::Quality, Judge::Goal, Judge::Thread, Judge::Agents, Judge::Drift];
-        let mut judges: Vec<(String, Judge)> = BUILT_IN_JUDGES.map(String::from).into_iter().zip(built_in).collect();
-        for (name, rubric) in rubrics {
-            let is_plain =
-                (1..=60).contains(&name.len()) && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
-            if !is_plain || BUILT_IN_JUDGES.iter().chain(&BUILT_IN_SCORES).any(|taken| taken == name) {
-                return Err(PlanError::BadName(Text::shortened(name, 80)));
-            }
-            if rubric.prompt.trim().is_empty() {
-                return Err(PlanError::Empty(name.as_str().into()));
-            }
-            judges.push((name.clone(), Judge::Rubric(name.clone(), rubric.clone())));
-        }
-        if let Some(wanted) = names.iter().find(|wanted| judges.iter().all(|(name, _)| name != *wanted)) {
-            let known = judges.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(", ");
-            return Err(PlanError::Unknown { wanted: Text::shortened(wanted, 60), known });
-        }
-        judges.retain(|(name, _)| names.is_empty() || names.contains(name));
-        Ok(Self { judges, named: !names.is_empty() })
-    }
-
-    /// What of this plan makes sense for one attempt at a case, and the comparison with its expected answer.
-    pub fn for_cases(mut self) -> Self {
-        self.judges.retain(|(_, judge)| matches!(judge, Judge::Quality | Judge::Rubric(..)));
-        self.judges.push(("expected".into(), Judge::Expected));
-        Self { named: false, ..self }
-    }
-
-    pub fn reads_thread(&self) -> bool {
-        self.judges.iter().any(|(_, judge)| matches!(judge, Judge::Thread))
-    }
-}
+pub use plan::{BUILT_IN_JUDGES, Plan, PlanError, Rubric};
 
 #[derive(Debug, Default)]
 pub struct Judgement {
@@ -141,7 +42,7 @@ pub async fn judge(model: &Model, story: &Story, plan: &Plan, time: Timestamp) -
                 author: author.clone(),
                 target: question.target,
                 span_id: question.span,
-                ..blank(&question.name, time)
+                ..blank(&question.name, ScoreSource::Judge, time)
             };
             let outcome = match &outage {
                 Some(error) if question.evidence.is_ok() => Err(NoVerdict::Model(error.clone())),
@@ -165,22 +66,7 @@ pub async fn judge(model: &Model, story: &Story, plan: &Plan, time: Timestamp) -
 }
 
 pub fn not_judged(name: &str, why: &str, time: Timestamp) -> Score {
-    without_verdict(blank(name, time), why)
-}
-
-fn blank(name: &str, time: Timestamp) -> Score {
-    let (source, target) = (ScoreSource::Judge, ScoreTarget::Run);
-    Score {
-        name: name.into(),
-        value: None,
-        label: None,
-        reason: None,
-        source,
-        author: None,
-        target,
-        span_id: None,
-        time,
-    }
+    without_verdict(blank(name, ScoreSource::Judge, time), why)
 }
 
 fn without_verdict(score: Score, why: &str) -> Score {
