@@ -8,8 +8,8 @@ use opentelemetry::propagation::TextMapPropagator;
 use opentelemetry::trace::TraceContextExt;
 use opentelemetry_sdk::propagation::{BaggagePropagator, TraceContextPropagator};
 
-use crate::Budget;
-use crate::frame::{AGENT_BUDGET, AGENT_NAME, BudgetKeys, Frame, MAX_COUNT, RUN_BUDGET, THREAD};
+use crate::budget::{AGENT_BUDGET, Budget, BudgetKeys, MAX_COUNT, RUN_BUDGET};
+use crate::frame::{AGENT_NAME, Frame, THREAD};
 
 const SCOPE: &str = "hopscope-scope";
 const KEYS: [&str; 4] = ["traceparent", "tracestate", "baggage", SCOPE];

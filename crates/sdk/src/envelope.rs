@@ -8,7 +8,8 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize};
 use serde_json::{Map, Value};
 
-use crate::frame::{Frame, MAX_COUNT};
+use crate::budget::MAX_COUNT;
+use crate::frame::Frame;
 use crate::handoff::Record;
 use crate::{Budget, Carrier, Error, Schema, schema};
 

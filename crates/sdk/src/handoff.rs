@@ -7,9 +7,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::envelope::{Fields, VERSION};
-use crate::frame::{Attempt, Frame, count};
+use crate::frame::{Attempt, Frame};
 use crate::setup::records_content;
-use crate::span::{content, failure};
+use crate::span::{content, count, failure};
 use crate::{Error, Handoff, Schema, brake};
 
 /// Starts a handoff from the current agent.

@@ -25,6 +25,7 @@
 #![warn(missing_docs, unreachable_pub)]
 
 mod brake;
+mod budget;
 mod carrier;
 mod envelope;
 mod error;
@@ -38,10 +39,10 @@ mod setup;
 mod span;
 
 pub use brake::check_brake;
+pub use budget::Budget;
 pub use carrier::{Carrier, bind, bind_future, environ, inject, resume, trace_headers};
 pub use envelope::Handoff;
 pub use error::{BrakeReason, Error};
-pub use frame::Budget;
 pub use handoff::{HandoffBuilder, handoff};
 pub use ids::{LogWriter, trace_id, trace_metadata};
 pub use opentelemetry::{self, context::FutureExt};

@@ -13,7 +13,8 @@ use opentelemetry_sdk::trace::{BatchSpanProcessor, Span, SpanData, SpanProcessor
 use parking_lot::{Mutex, RwLock};
 
 use crate::brake::{Poller, Watchlist};
-use crate::frame::{AGENT_BUDGET, AGENT_NAME, Frame};
+use crate::budget::AGENT_BUDGET;
+use crate::frame::{AGENT_NAME, Frame};
 
 /// The longest that an exiting program waits for the server.
 const SHUTDOWN_TIMEOUT: Duration = Duration::from_secs(2);

@@ -10,7 +10,8 @@ use opentelemetry::trace::{SpanBuilder, SpanKind, TraceContextExt};
 use opentelemetry::{Context, Key, KeyValue, Value, global};
 use serde::Serialize;
 
-use crate::frame::{Frame, OWN_BUDGET};
+use crate::budget::OWN_BUDGET;
+use crate::frame::{AGENT_NAME, Frame};
 use crate::span::{Bodies, failure};
 use crate::{Budget, Error, Handoff, Span, brake};
 
@@ -38,7 +39,7 @@ pub fn run(name: &str) -> Scope<kind::Run> {
 
 /// One invocation of an agent.
 pub fn agent(name: &str) -> Scope<kind::Agent> {
-    let mut scope = Scope::operation("invoke_agent", "gen_ai.agent.name", name, Bodies::Message);
+    let mut scope = Scope::operation("invoke_agent", AGENT_NAME, name, Bodies::Message);
     scope.role = Role::Agent(name.into());
     scope
 }

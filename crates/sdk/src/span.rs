@@ -7,7 +7,6 @@ use opentelemetry::{Array, Context, Key, KeyValue, TraceId};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::frame::count;
 use crate::setup::records_content;
 
 /// A scope's span.
@@ -98,6 +97,10 @@ impl Span {
         fields.extend(reason.map(|reason| KeyValue::new("gen_ai.evaluation.explanation", reason.to_owned())));
         self.context.span().add_event("gen_ai.evaluation.result", fields);
     }
+}
+
+pub(crate) fn count(key: &'static str, value: u64) -> KeyValue {
+    KeyValue::new(key, i64::try_from(value).unwrap_or(i64::MAX))
 }
 
 pub(crate) fn failure(error: impl Display) -> Status {

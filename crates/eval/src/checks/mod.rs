@@ -1,5 +1,6 @@
 //! Checks that need no model. Each is a score of 1 for a pass, or 0 with the reason.
 
+mod arguments;
 mod tool_calls;
 
 use std::collections::BTreeMap;
