@@ -20,10 +20,6 @@ fn has_led(server: &Server) -> bool {
     server.log().contains("now does the background work")
 }
 
-fn run_path(run: &[Span]) -> String {
-    format!("/api/runs/{}", run[0].trace_id)
-}
-
 #[test]
 #[ignore = "needs ClickHouse"]
 fn a_run_spread_over_three_servers_comes_out_the_same() {

@@ -35,10 +35,6 @@ fn stored_run(server: &Server, question: &str) -> Vec<Span> {
     run
 }
 
-fn run_path(run: &[Span]) -> String {
-    format!("/api/runs/{}", run[0].trace_id)
-}
-
 fn exists(server: &Server, run: &[Span]) -> bool {
     let (status, body) = answer(server.request(Method::GET, &run_path(run)));
     assert!([200, 404].contains(&status), "{body}");

@@ -114,3 +114,7 @@ pub fn small_run(question: &str) -> Vec<Span> {
     let answer = writer.chat("gpt-4.1", 2000, 200, 430..980).saying("Look it up.", "It depends.");
     vec![root, planner, plan, writer, answer]
 }
+
+pub fn run_path(run: &[Span]) -> String {
+    format!("/api/runs/{}", run[0].trace_id)
+}
