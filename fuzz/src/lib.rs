@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use hopscope_ingest::{Archive, Decoder, Encoding, Packer, RedactionSettings, Signal, read_facts};
+use hopscope_ingest::{Archive, Decoder, Encoding, Packer, RedactionSettings, Signal, Contents};
 use hopscope_model::{Origin, Part, Timestamp};
 
 /// With the default redaction, and with all of it, which rewrites every span.
@@ -16,15 +16,15 @@ static DECODERS: LazyLock<[Decoder; 2]> = LazyLock::new(|| {
 pub fn ingest(signal: Signal, encoding: Encoding, body: &[u8]) {
     let decoder = &DECODERS[body.len() % 2];
     let Ok(batch) = decoder.decode(signal, encoding, body.to_vec().into()) else { return };
-    let parts = Packer::default().pack(batch, Timestamp(0), Origin::Live);
+    let parts = Packer::default().pack(&[batch], Timestamp(0), Origin::Live);
     parts.chunk_by(|a, b| a.trace_id == b.trace_id).for_each(|run| read_back(decoder, run));
 }
 
 fn read_back(decoder: &Decoder, parts: &[Part]) {
-    let facts = read_facts(parts);
-    assert_eq!(facts.damaged_parts, 0);
+    let contents = Contents::of(parts);
+    assert_eq!(contents.damaged_parts, 0);
     let mut archive = Archive::new(parts.to_vec(), Box::new(|_| Ok(Vec::new())));
-    for span in &facts.spans {
+    for span in &contents.spans {
         assert!(!archive.content(span.id).unwrap().unwrap().thinned);
     }
     archive.text().unwrap();

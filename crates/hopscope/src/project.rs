@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use hopscope_ingest::{Archive, ArchiveError, Packer, annotation_part};
 use hopscope_model::{Annotation, Part, ProjectName, TraceId};
@@ -22,6 +23,15 @@ pub struct Project {
     pub upkeep: Mutex<()>,
     rejections: Mutex<BTreeMap<&'static str, Rejections>>,
     analysis: Arc<Bell>,
+    parts_appended: AtomicUsize,
+    /// A run for each [`Reading`].
+    readings: Mutex<Vec<TraceId>>,
+}
+
+/// While it is held, the run's parts are not replaced, so the bodies of those that were listed can be loaded.
+pub struct Reading<'a> {
+    project: &'a Project,
+    run: TraceId,
 }
 
 /// What was turned away for one reason since the server started.
@@ -33,16 +43,31 @@ pub struct Rejections {
 
 impl Project {
     pub fn new(name: ProjectName, store: Arc<dyn Store>, analysis: Arc<Bell>) -> Self {
-        Self { name, store, packer: Mutex::default(), upkeep: Mutex::default(), rejections: Mutex::default(), analysis }
+        Self {
+            name,
+            store,
+            packer: Mutex::default(),
+            upkeep: Mutex::default(),
+            rejections: Mutex::default(),
+            analysis,
+            parts_appended: 0.into(),
+            readings: Mutex::default(),
+        }
     }
 
     /// Stores parts durably and has their runs analysed.
     pub fn append(&self, parts: &[Part]) -> Result<()> {
         if !parts.is_empty() {
             self.store.append(parts)?;
+            self.parts_appended.fetch_add(parts.len(), Ordering::Relaxed);
             self.analysis.ring();
         }
         Ok(())
+    }
+
+    /// By this server, since it started.
+    pub fn parts_appended(&self) -> usize {
+        self.parts_appended.load(Ordering::Relaxed)
     }
 
     pub fn annotate(&self, run: TraceId, annotations: &[Annotation]) -> Result<()> {
@@ -55,11 +80,24 @@ impl Project {
 
     /// The run as it was sent. Bodies are loaded as they are needed.
     pub fn archive(&self, run: TraceId) -> Result<Archive<'_>> {
-        Ok(self.archive_of(run, self.parts(run)?))
+        let reading = self.begin_reading(run);
+        Ok(reading.archive(self.parts(run)?))
     }
 
-    pub fn archive_of(&self, run: TraceId, parts: Vec<Part>) -> Archive<'_> {
-        Archive::new(parts, Box::new(move |digests| Ok(self.store.bodies(run, digests)?)))
+    /// Call it before listing the run's parts, unless `upkeep` is held.
+    pub fn begin_reading(&self, run: TraceId) -> Reading<'_> {
+        self.readings.lock().push(run);
+        Reading { project: self, run }
+    }
+
+    /// False if someone is reading the run, which then stays as it is.
+    pub fn replace_parts(&self, run: TraceId, old: &[u64], new: &[Part]) -> Result<bool> {
+        let readings = self.readings.lock();
+        if readings.contains(&run) {
+            return Ok(false);
+        }
+        self.packer.lock().forget(run);
+        self.store.replace_parts(run, old, new).map(|()| true)
     }
 
     pub fn count_rejection(&self, reason: &'static str, count: u64, message: &str) {
@@ -85,6 +123,25 @@ impl Project {
     pub fn load_all<T: DeserializeOwned>(&self, collection: &str, range: &KeyRange) -> Result<Vec<(String, T)>> {
         let documents = self.store.documents(collection, range)?;
         documents.into_iter().map(|document| read_document(&document).map(|value| (document.key, value))).collect()
+    }
+}
+
+impl<'a> Reading<'a> {
+    pub fn archive(self, parts: Vec<Part>) -> Archive<'a> {
+        Archive::new(parts, Box::new(move |digests| Ok(self.bodies(digests)?)))
+    }
+
+    fn bodies(&self, digests: &[u64]) -> Result<Vec<(u64, Vec<u8>)>> {
+        self.project.store.bodies(self.run, digests)
+    }
+}
+
+impl Drop for Reading<'_> {
+    fn drop(&mut self) {
+        let mut readings = self.project.readings.lock();
+        if let Some(at) = readings.iter().position(|run| *run == self.run) {
+            readings.swap_remove(at);
+        }
     }
 }
 

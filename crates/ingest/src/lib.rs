@@ -1,10 +1,10 @@
 //! Turns OTLP from any agent framework into Hopscope's spans. It knows neither storage nor HTTP.
 //!
 //! A [`Decoder`] redacts and normalises a request into a [`Batch`], and a [`Packer`] compresses that into
-//! parts for the store. [`read_facts`] gives back what analysis needs, and an [`Archive`] all that was sent.
+//! parts for the store. [`Contents`] gives back what analysis needs, and an [`Archive`] all that was sent.
 //!
 //! ```
-//! use hopscope_ingest::{Decoder, Encoding, Packer, RedactionSettings, Signal, read_facts};
+//! use hopscope_ingest::{Contents, Decoder, Encoding, Packer, RedactionSettings, Signal};
 //! use hopscope_model::{Origin, SpanKind, Timestamp};
 //!
 //! let request = r#"{"resourceSpans": [{"scopeSpans": [{"spans": [{
@@ -12,8 +12,8 @@
 //! }]}]}]}"#;
 //! let decoder = Decoder::new(&RedactionSettings::default(), None)?;
 //! let batch = decoder.decode(Signal::Traces, Encoding::Json, request.into())?;
-//! let parts = Packer::default().pack(batch, Timestamp(0), Origin::Live);
-//! assert_eq!(read_facts(&parts).spans[0].kind, SpanKind::Agent);
+//! let parts = Packer::default().pack(&[batch], Timestamp(0), Origin::Live);
+//! assert_eq!(Contents::of(&parts).spans[0].kind, SpanKind::Agent);
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
@@ -31,7 +31,7 @@ pub use decode::{Decoder, PayloadCheck};
 pub use normalise::messages::read_answer;
 pub use otlp::{DecodeError, Encoding, Signal};
 pub use redact::{RedactionSettings, SettingsError};
-pub use storage::{Archive, ArchiveError, BodyLoader, Facts, Hit, Packer, annotation_part, read_facts};
+pub use storage::{Archive, ArchiveError, BodyLoader, Contents, Hit, Packer, annotation_part};
 
 /// The version of the dialects. Raise it when the same bytes would give different spans.
 pub const VERSION: u32 = 2;

@@ -15,7 +15,7 @@ pub struct Part {
     pub bodies: Vec<u8>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Origin {
     /// From a running program.
     Live = 0,

@@ -105,8 +105,9 @@ pub trait Runs {
     /// Up to `limit` runs whose [`RunState::analyser`] is not `analyser`, newest first.
     fn outdated(&self, analyser: u64, limit: usize) -> Result<Vec<TraceId>>;
 
-    /// Every run's clues that have one of these keys. It may leave out a key with over [`ClueKey::most_clues`].
-    fn clues(&self, keys: &[ClueKey]) -> Result<Vec<Clue>>;
+    /// The clues that have one of these keys, of all runs but `except`. It may leave out a key with over
+    /// [`ClueKey::most_clues`].
+    fn clues(&self, keys: &[ClueKey], except: &[TraceId]) -> Result<Vec<Clue>>;
 }
 
 /// Reads over many runs. A phrase in a filter gives candidates, which the caller must verify: the

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use hopscope_analysis::join;
-use hopscope_ingest::{Decoder, Encoding, Packer, Signal, read_facts};
+use hopscope_ingest::{Contents, Decoder, Encoding, Packer, Signal};
 use hopscope_model::{Origin, Part, Run, RunStatus, Span, Spend, Timestamp, TraceId};
 use serde_json::{Value, json};
 
@@ -34,11 +34,11 @@ pub fn traces(case: &Path) -> Vec<(TraceId, Vec<Span>)> {
             _ => continue,
         };
         let batch = decoder.decode(signal, encoding, fs::read(file).unwrap().into()).unwrap();
-        for part in Packer::default().pack(batch, Timestamp(0), Origin::Live) {
+        for part in Packer::default().pack(&[batch], Timestamp(0), Origin::Live) {
             parts.entry(part.trace_id).or_default().push(part);
         }
     }
-    parts.into_iter().map(|(id, parts)| (id, read_facts(&parts).spans)).collect()
+    parts.into_iter().map(|(id, parts)| (id, Contents::of(&parts).spans)).collect()
 }
 
 /// The counts of `spend`, and those of `truth`, without what the telemetry cannot show.

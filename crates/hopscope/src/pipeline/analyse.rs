@@ -4,7 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use foldhash::{HashMap, HashSet};
 use hopscope_analysis::{Context, Draft};
-use hopscope_ingest::read_facts;
+use hopscope_ingest::Contents;
 use hopscope_model::{Clue, ClueKey, Origin, Part, Run, RunRecord, RunState, Timestamp, TraceId};
 use hopscope_store::{Result, StoredState};
 
@@ -56,7 +56,7 @@ pub(super) fn analyse(
     let loaded: Vec<Loaded<'_>> =
         runs.into_iter().filter_map(|parts| contain(parts.first()?.trace_id, || load(app, &parts))).collect();
     let ids: Vec<TraceId> = loaded.iter().map(|run| run.trace_id).collect();
-    let clues = clues_for(project, &loaded)?;
+    let clues = clues_for(project, &loaded, &ids)?;
     let stored = project.store.run_states(&ids)?;
     let runs = loaded.into_iter().zip(stored);
     Ok(runs
@@ -64,17 +64,24 @@ pub(super) fn analyse(
         .collect())
 }
 
-/// The clues that the runs look for. Their own are taken as they are now, not as they were stored.
-fn clues_for(project: &Project, runs: &[Loaded<'_>]) -> Result<HashMap<ClueKey, Vec<Clue>>> {
+/// The clues that the runs look for, in order of their keys. Their own are taken as they are now, not as stored.
+fn clues_for(project: &Project, runs: &[Loaded<'_>], ids: &[TraceId]) -> Result<Vec<Clue>> {
     let keys: Vec<ClueKey> = runs.iter().flat_map(|run| run.keys.iter().copied()).collect();
-    let ids: HashSet<TraceId> = runs.iter().map(|run| run.trace_id).collect();
-    let stored = project.store.clues(&keys)?.into_iter().filter(|clue| !ids.contains(&clue.trace_id));
-    let mut clues: HashMap<ClueKey, Vec<Clue>> = HashMap::with_capacity_and_hasher(keys.len(), Default::default());
-    for clue in stored.chain(runs.iter().flat_map(|run| run.draft.clues().cloned())) {
-        clues.entry(clue.key).or_default().push(clue);
+    // Nearly every clue is sought only by the run that left it, and need not be copied.
+    let mut sole_seeker = HashMap::with_capacity_and_hasher(keys.len(), Default::default());
+    for (key, run) in runs.iter().flat_map(|run| run.keys.iter().map(|key| (*key, run.trace_id))) {
+        sole_seeker.entry(key).and_modify(|seeker| *seeker = None).or_insert(Some(run));
     }
-    clues.retain(|key, same_key| same_key.len() <= key.most_clues());
+    let is_sought = |clue: &&Clue| sole_seeker.get(&clue.key).is_some_and(|seeker| *seeker != Some(clue.trace_id));
+    let mut clues = project.store.clues(&keys, ids)?;
+    clues.extend(runs.iter().flat_map(|run| run.draft.clues()).filter(is_sought).cloned());
+    clues.sort_unstable_by_key(|clue| clue.key);
     Ok(clues)
+}
+
+fn with_key(clues: &[Clue], key: ClueKey) -> &[Clue] {
+    let same_key = &clues[clues.partition_point(|clue| clue.key < key)..clues.partition_point(|clue| clue.key <= key)];
+    if same_key.len() <= key.most_clues() { same_key } else { &[] }
 }
 
 /// A bug that one run sets off must not stop the analysis of all others.
@@ -84,24 +91,22 @@ fn contain<T>(run: TraceId, work: impl FnOnce() -> Option<T>) -> Option<T> {
 
 fn load<'a>(app: &'a App, parts: &[Part]) -> Option<Loaded<'a>> {
     let trace_id = parts.first()?.trace_id;
-    let (mut spans, mut annotations) = (Vec::new(), Vec::new());
-    let mut seen = HashSet::default();
-    let (mut received, mut imported, mut outdated) = (Timestamp::default(), true, false);
+    let (mut contents, mut seen) = (Contents::default(), HashSet::default());
+    let (mut received, mut imported) = (Timestamp::default(), true);
     for part in parts {
-        let facts = read_facts(std::slice::from_ref(part));
-        if facts.damaged_parts > 0 {
+        let Some(spans) = contents.add(part) else {
             tracing::error!(run = %trace_id, part = part.digest, "a damaged part is left out of this run");
-        }
-        let known = spans.len();
-        spans.extend(facts.spans.into_iter().filter(|span| seen.insert((span.id, span.digest))));
+            continue;
+        };
+        let known = seen.len();
+        seen.extend(spans.iter().map(|span| (span.id, span.digest)));
         // A resend brings nothing new, and so does not reopen the run.
-        if spans.len() > known {
+        if seen.len() > known {
             received = received.max(part.received);
             imported &= part.origin == Origin::Import;
         }
-        annotations.extend(facts.annotations);
-        outdated |= facts.outdated;
     }
+    let Contents { spans, annotations, outdated, .. } = contents;
     let draft = app.analyser.draft(trace_id, spans, annotations)?;
     Some(Loaded { trace_id, keys: draft.clue_keys(), draft, received, imported, outdated })
 }
@@ -110,11 +115,11 @@ fn finish(
     app: &App,
     run: Loaded<'_>,
     previous: Option<StoredState>,
-    clues: &HashMap<ClueKey, Vec<Clue>>,
+    clues: &[Clue],
     learned: Option<HopLimits<'_>>,
 ) -> RunUpdate {
     let Loaded { trace_id, draft, keys, received, imported, outdated } = run;
-    let found = keys.iter().filter_map(|key| clues.get(key)).flatten();
+    let found = keys.iter().flat_map(|key| with_key(clues, *key));
     let peers: Vec<Clue> = found.filter(|clue| clue.trace_id != trace_id).cloned().collect();
     let hop_limit = match (&previous, learned) {
         (Some(stored), _) if stored.summary.settled || learned.is_none() => stored.state.hop_limit,

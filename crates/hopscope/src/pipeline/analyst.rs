@@ -18,24 +18,28 @@ use crate::project::Project;
 use crate::{alerts, clock, eval};
 
 const PARTS_PER_LOOK: usize = 20_000;
+const PARTS_WORTH_A_PASS: usize = 2048;
 const RUNS_PER_BATCH: usize = 256;
 /// Of compressed metadata, which takes about twenty times as much once loaded and analysed.
 const BYTES_PER_BATCH: usize = 1 << 20;
-/// Under load a pause lets spans gather, so that a run is analysed a few times and not once a request.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
+/// So long without a request means that a burst is over.
+const LULL: Duration = Duration::from_millis(3);
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(5);
 const CHECKPOINTS: &str = ChangeCursor::DOCUMENT.0;
 const CHECKPOINT: &str = ChangeCursor::DOCUMENT.1;
 
 pub fn start(app: &Arc<App>) {
+    let analyser = app.analyser.clone();
+    std::thread::spawn(move || analyser.warm_up());
     let mut analysts: BTreeMap<ProjectName, Analyst> = BTreeMap::new();
     let mut term = app.background.term();
     Background::spawn(app, "analysis", app.background.analysis.clone(), move |app| {
         if std::mem::replace(&mut term, app.background.term()) != term {
             analysts.clear();
         }
-        let began = Instant::now();
+        let (began, parts_before) = (Instant::now(), parts_appended(app));
         let (mut pauses, mut failure) = (Vec::new(), None);
         for project in app.projects() {
             let outcome = match analysts.entry(project.name.clone()) {
@@ -53,10 +57,26 @@ pub fn start(app: &Arc<App>) {
         }
         let pause = pauses.into_iter().min();
         if pause != Some(Duration::ZERO) {
-            std::thread::sleep((8 * began.elapsed()).clamp(SHORTEST_PAUSE, LONGEST_PAUSE));
+            let_spans_gather(app, (8 * began.elapsed()).clamp(SHORTEST_PAUSE, LONGEST_PAUSE), parts_before);
         }
         failure.map_or(Ok(pause), Err)
     });
+}
+
+/// Under load a pause has a run analysed a few times, and not once a request. It ends early when a burst is
+/// over, or when so much has come that waiting would only leave a core idle.
+fn let_spans_gather(app: &App, longest: Duration, parts_before: usize) {
+    let (began, mut parts) = (Instant::now(), parts_appended(app));
+    while began.elapsed() < longest && parts.saturating_sub(parts_before) < PARTS_WORTH_A_PASS {
+        std::thread::sleep(LULL);
+        if std::mem::replace(&mut parts, parts_appended(app)) == parts && app.intake.is_idle() {
+            return;
+        }
+    }
+}
+
+fn parts_appended(app: &App) -> usize {
+    app.projects().iter().map(|project| project.parts_appended()).sum()
 }
 
 struct Analyst {

@@ -12,11 +12,11 @@ use crate::project::Project;
 
 /// Search reads unindexed runs directly, so waiting costs no results, and larger batches cost less.
 const GATHER_FOR: Duration = Duration::from_secs(5);
-const RUNS_PER_BATCH: usize = 128;
-const TEXT_PER_BATCH: usize = 8 << 20;
-/// A run that came a span or two at a time compresses badly until it is packed as one.
-const FRAGMENTED_FROM_PARTS: usize = 12;
-const FRAGMENT_BYTES: usize = 1024;
+const RUNS_PER_BATCH: usize = 384;
+const TEXT_PER_BATCH: usize = 20 << 20;
+/// A run that came a few spans at a time compresses badly until it is packed as one.
+const FRAGMENTED_FROM_PARTS: usize = 4;
+const FRAGMENT_BYTES: usize = 2048;
 
 pub fn start(app: &Arc<App>) {
     let mut waiting_since: Option<Instant> = None;
@@ -48,8 +48,9 @@ fn index_batch(app: &App, project: &Project) -> Result<usize> {
     project.store.preload_bodies(&mut all_parts, TEXT_PER_BATCH as u64)?;
     for (version, parts) in runs.iter().zip(all_parts) {
         let run = version.trace_id;
-        let fragmented = is_fragmented(&parts);
-        let text = match project.archive_of(run, parts).text() {
+        // Other servers may be reading the parts of a shared store.
+        let fragmented = !app.backend.is_shared() && is_fragmented(&parts);
+        let text = match project.begin_reading(run).archive(parts).text() {
             Ok(text) => text,
             Err(error) => skip_if_damaged(run, error)?,
         };
@@ -83,7 +84,7 @@ fn skip_if_damaged(run: TraceId, error: hopscope_ingest::ArchiveError) -> Result
 
 fn is_fragmented(parts: &[Part]) -> bool {
     let small = parts.iter().filter(|part| part.origin != Origin::Annotation && part.metadata.len() < FRAGMENT_BYTES);
-    small.count() >= FRAGMENTED_FROM_PARTS
+    small.count() >= FRAGMENTED_FROM_PARTS.max(parts.len() / 2)
 }
 
 /// Normalises and packs a run afresh. False if it stays as it was, which is no loss.
@@ -97,10 +98,8 @@ fn repack_locked(app: &App, project: &Project, run: TraceId) -> bool {
         let mut parts = project.parts(run)?;
         parts.retain(|part| part.origin != Origin::Annotation);
         let old: Vec<u64> = parts.iter().map(|part| part.digest).collect();
-        let Some(new) = project.archive_of(run, parts).repack(&app.decoder)? else { return Ok(false) };
-        project.packer.lock().forget(run);
-        project.store.replace_parts(run, &old, &new)?;
-        Ok(true)
+        let new = project.begin_reading(run).archive(parts).repack(&app.decoder)?;
+        Ok(new.map(|new| project.replace_parts(run, &old, &new)).transpose()? == Some(true))
     };
     attempt().inspect_err(|error| tracing::warn!(%run, "cannot repack this run: {error:#}")).unwrap_or(false)
 }

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::mpsc::{Receiver, Sender, channel};
+use std::sync::mpsc::{Receiver, Sender, SyncSender, channel, sync_channel};
 
 use hopscope_ingest::Batch;
 use hopscope_model::{Origin, Part, ProjectName};
@@ -16,7 +16,7 @@ use super::{Refusal, Reservation};
 use crate::clock;
 use crate::project::Project;
 
-/// Its queues are bounded by the reservations that travel through them.
+/// Its queue is bounded by the reservations that travel through it.
 pub struct Writer {
     batches: Sender<(Batch, Origin, Waiter)>,
 }
@@ -27,17 +27,19 @@ struct Waiter {
     _reservation: Reservation,
 }
 
+/// What one commit writes, to the project of its waiters.
 struct Packed {
     parts: Vec<Part>,
     /// How many commits had failed when it was packed.
     failures: u64,
-    waiter: Waiter,
+    waiters: Vec<Waiter>,
 }
 
 impl Writer {
     pub fn start() -> Self {
         let (batches, to_pack) = channel();
-        let (packed, to_commit) = channel();
+        // The packer waits for the disk, and what arrives meanwhile is packed together.
+        let (packed, to_commit) = sync_channel(0);
         let failures = Arc::new(AtomicU64::new(0));
         let seen_by_packer = failures.clone();
         std::thread::spawn(move || pack(&to_pack, &packed, &seen_by_packer));
@@ -60,45 +62,43 @@ impl Writer {
     }
 }
 
-fn pack(batches: &Receiver<(Batch, Origin, Waiter)>, packed: &Sender<Packed>, failures: &AtomicU64) {
+fn pack(batches: &Receiver<(Batch, Origin, Waiter)>, packed: &SyncSender<Packed>, failures: &AtomicU64) {
     let mut cleared_at: BTreeMap<ProjectName, u64> = BTreeMap::new();
-    for (batch, origin, waiter) in batches {
-        let failures = failures.load(Ordering::SeqCst);
-        let mut packer = waiter.project.packer.lock();
-        if cleared_at.insert(waiter.project.name.clone(), failures).is_some_and(|before| before != failures) {
-            packer.clear();
+    while let Ok(first) = batches.recv() {
+        let mut groups: BTreeMap<(ProjectName, Origin), (Vec<Batch>, Vec<Waiter>)> = BTreeMap::new();
+        for (batch, origin, waiter) in std::iter::once(first).chain(batches.try_iter()) {
+            groups.entry((waiter.project.name.clone(), origin)).or_default().extend([(batch, waiter)]);
         }
-        let parts = packer.pack(batch, clock::now(), origin);
-        drop(packer);
-        if packed.send(Packed { parts, failures, waiter }).is_err() {
-            return;
+        for ((project, origin), (batches, waiters)) in groups {
+            let failures = failures.load(Ordering::SeqCst);
+            let mut packer = waiters[0].project.packer.lock();
+            if cleared_at.insert(project, failures).is_some_and(|before| before != failures) {
+                packer.clear();
+            }
+            let parts = packer.pack(&batches, clock::now(), origin);
+            drop((packer, batches));
+            if packed.send(Packed { parts, failures, waiters }).is_err() {
+                return;
+            }
         }
     }
 }
 
-fn commit(packed: &Receiver<Packed>, failures: &AtomicU64) {
-    while let Ok(first) = packed.recv() {
-        let current = failures.load(Ordering::SeqCst);
-        let mut by_project: BTreeMap<ProjectName, (Vec<Part>, Vec<Waiter>)> = BTreeMap::new();
-        for Packed { parts, failures, waiter } in std::iter::once(first).chain(packed.try_iter()) {
-            if failures == current {
-                let (all_parts, waiters) = by_project.entry(waiter.project.name.clone()).or_default();
-                all_parts.extend(parts);
-                waiters.push(waiter);
-            } else {
-                let _ = waiter.reply.send(Err(Refusal::NotStored("the write before this one failed".into())));
-            }
-        }
-        for (project, (parts, waiters)) in by_project {
-            let outcome = waiters[0].project.append(&parts).map_err(|error| {
-                tracing::error!(%project, %error, "cannot store spans");
-                failures.fetch_add(1, Ordering::SeqCst);
+fn commit(packed: &Receiver<Packed>, failed: &AtomicU64) {
+    for Packed { parts, failures, waiters } in packed {
+        let project = &waiters[0].project;
+        let outcome = if failures == failed.load(Ordering::SeqCst) {
+            project.append(&parts).map_err(|error| {
+                tracing::error!(project = %project.name, %error, "cannot store spans");
+                failed.fetch_add(1, Ordering::SeqCst);
                 Refusal::NotStored(error.to_string())
-            });
-            for waiter in waiters {
-                // The exporter may have hung up.
-                let _ = waiter.reply.send(outcome.clone());
-            }
+            })
+        } else {
+            Err(Refusal::NotStored("the write before this one failed".into()))
+        };
+        for waiter in waiters {
+            // The exporter may have hung up.
+            let _ = waiter.reply.send(outcome.clone());
         }
     }
 }

@@ -8,7 +8,7 @@ use axum::body::Body;
 use axum::extract::{Query, State};
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
-use hopscope_ingest::read_facts;
+use hopscope_ingest::Contents;
 use hopscope_model::{Filter, TraceId};
 use hopscope_store::StoreError;
 use serde_json::json;
@@ -89,13 +89,14 @@ fn write_each(app: &App, project: &Project, filter: Filter, out: &mut Messages) 
 }
 
 fn write_run(project: &Project, run: TraceId, out: &mut Messages) -> Result<(), StoreError> {
+    let reading = project.begin_reading(run);
     let parts = project.parts(run)?;
-    let facts = read_facts(&parts);
-    project.archive_of(run, parts).export(&mut |_, request| out.put(&request)).map_err(store_error)?;
-    for line in RunAnnotations::lines(run, facts.annotations) {
+    let contents = Contents::of(&parts);
+    reading.archive(parts).export(&mut |_, request| out.put(&request)).map_err(store_error)?;
+    for line in RunAnnotations::lines(run, contents.annotations) {
         out.put(json!(line).to_string().as_bytes());
     }
-    match facts.damaged_parts {
+    match contents.damaged_parts {
         0 => Ok(()),
         parts => Err(StoreError::Damaged(format!("{parts} of its parts cannot be read"))),
     }

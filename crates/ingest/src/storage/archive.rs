@@ -18,6 +18,8 @@ use crate::otlp::wire::{Wire, entries, put, repeated, wrap};
 use crate::otlp::{CHILDREN, RESOURCES, Signal};
 
 const CACHE_BYTES: usize = 64 << 20;
+/// Of records as they were sent, which repacking holds at once.
+const REPACK_BYTES: usize = 16 << 20;
 /// Below the 4 MiB that gRPC servers take by default.
 const REQUEST_BYTES: usize = 3 << 20;
 
@@ -33,7 +35,7 @@ pub enum ArchiveError {
     Damaged(u64),
 }
 
-/// One run's parts, opened. A part whose metadata is damaged is skipped, as it is by `read_facts`.
+/// One run's parts, opened. A part whose metadata is damaged is skipped, as it is by `Contents`.
 pub struct Archive<'a> {
     parts: Vec<Part>,
     pub(super) records: Vec<Stored>,
@@ -182,39 +184,38 @@ impl<'a> Archive<'a> {
         Ok(())
     }
 
-    /// Parts to take the place of all but the annotations, normalised by today's dialects and redaction rules.
-    /// `None` if bodies were thinned, since the spans could not be worked out again.
+    /// Parts to take the place of all but the annotations: as few as can be, and normalised by today's dialects
+    /// and redaction rules. `None` if bodies were thinned, since the spans could not be worked out again.
     pub fn repack(&mut self, decoder: &Decoder) -> Result<Option<Vec<Part>>, ArchiveError> {
         if let Some(digest) = self.damaged {
             return Err(ArchiveError::Damaged(digest));
         }
         let (mut packer, mut parts) = (Packer::default(), Vec::new());
-        let mut groups = Vec::<(usize, Source, Vec<usize>)>::new();
-        for (index, record) in self.records.iter().enumerate() {
-            match groups.last_mut() {
-                Some((part, source, members)) if *part == record.part && *source == record.source => {
-                    members.push(index)
-                }
-                _ => groups.push((record.part, record.source.clone(), vec![index])),
+        // A resend is left out, so that the run's latest arrival stays what it was.
+        let mut firsts = self.copies((0..self.records.len()).collect()).into_iter().map(|copies| copies[0]).peekable();
+        while let Some(&first) = firsts.peek() {
+            let (mut last, mut bytes) = (self.records[first].part, 0);
+            let (origin, mut records) = (self.parts[last].origin, Vec::new());
+            while let Some(index) =
+                firsts.next_if(|index| bytes < REPACK_BYTES && self.parts[self.records[*index].part].origin == origin)
+            {
+                let Some(raw) = self.rebuild(index)? else { return Ok(None) };
+                (last, bytes) = (self.records[index].part, bytes + raw.len());
+                records.push((index, Bytes::from(raw)));
             }
-        }
-        for scopes in groups.chunk_by(|a, b| a.0 == b.0) {
             let mut builder = Builder::new(decoder);
-            for (_, source, members) in scopes {
-                let mut records = Vec::new();
-                for &index in members {
-                    let Some(raw) = self.rebuild(index)? else { return Ok(None) };
-                    records.push((raw.into(), self.records[index].flags));
-                }
-                builder.add_scope(&decoder.resource(&source.resource), &source.scope, records.into_iter());
+            for scope in records.chunk_by(|(a, _), (b, _)| self.records[*a].source == self.records[*b].source) {
+                let source = &self.records[scope[0].0].source;
+                let scope = scope.iter().map(|(index, raw)| (raw.clone(), self.records[*index].flags));
+                builder.add_scope(&decoder.resource(&source.resource), &source.scope, scope);
             }
-            let part = &self.parts[scopes[0].0];
+            let part = &self.parts[last];
             if !builder.batch.rejections().is_empty() {
                 return Err(ArchiveError::Damaged(part.digest));
             }
             // Redaction may have changed what a trace id was derived from, but a record stays in its run.
             builder.batch.items.iter_mut().for_each(|item| item.trace_id = part.trace_id);
-            parts.extend(packer.pack(builder.batch, part.received, part.origin));
+            parts.extend(packer.pack(&[builder.batch], part.received, origin));
         }
         Ok(Some(parts))
     }

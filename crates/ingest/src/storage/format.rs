@@ -4,13 +4,16 @@ use std::cell::RefCell;
 
 use hopscope_model::{Annotation, Origin, Part, Span, Timestamp, TraceId, stable_hash};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
-use zstd::zstd_safe::{self, CCtx, CParameter, DCtx};
+use zstd::zstd_safe::zstd_sys::ZSTD_EndDirective as Ending;
+use zstd::zstd_safe::{self, CCtx, CParameter, DCtx, InBuffer, OutBuffer};
 
 use crate::VERSION;
 use crate::otlp::Signal;
 use crate::otlp::wire::{Wire, entries, put};
 
 const FORMAT: u8 = 1;
+/// More than the format byte and a frame's header and checksum.
+const FRAME_BYTES: usize = 32;
 /// Far above any real blob; it keeps a damaged header from asking for all memory.
 const MAX_BLOB_BYTES: u64 = 1 << 30;
 
@@ -63,7 +66,7 @@ impl Flags {
 
 /// What a run's parts say, without their bodies.
 #[derive(Debug, Default)]
-pub struct Facts {
+pub struct Contents {
     /// May hold duplicates.
     pub spans: Vec<Span>,
     pub annotations: Vec<Annotation>,
@@ -73,32 +76,42 @@ pub struct Facts {
     pub outdated: bool,
 }
 
-pub fn read_facts(parts: &[Part]) -> Facts {
-    let mut facts = Facts::default();
-    for part in parts {
-        let spans_before = facts.spans.len();
-        if add_facts(part, &mut facts).is_none() {
-            facts.spans.truncate(spans_before);
-            facts.damaged_parts += 1;
-        }
+impl Contents {
+    pub fn of(parts: &[Part]) -> Self {
+        let mut contents = Self::default();
+        parts.iter().for_each(|part| _ = contents.add(part));
+        contents
     }
-    facts
-}
 
-fn add_facts(part: &Part, facts: &mut Facts) -> Option<()> {
-    for entry in entries(&expand(&part.metadata)?) {
-        let entry = entry.ok()?;
-        match (entry.number, entry.value) {
-            (metadata::VERSION, Wire::Varint(version)) => facts.outdated |= version < VERSION.into(),
-            (metadata::SPAN, Wire::Bytes(span)) => facts.spans.push(postcard::from_bytes(span).ok()?),
-            (metadata::ANNOTATIONS, Wire::Bytes(annotations)) => {
-                facts.annotations.extend(postcard::from_bytes::<Vec<Annotation>>(annotations).ok()?);
-            }
-            // Only an archive needs the records, which come last.
-            _ => break,
+    /// Gives the part's spans, or `None` if it is damaged.
+    pub fn add(&mut self, part: &Part) -> Option<&[Span]> {
+        let before = self.spans.len();
+        if self.read(part).is_none() {
+            self.spans.truncate(before);
+            self.damaged_parts += 1;
+            return None;
         }
+        Some(&self.spans[before..])
     }
-    Some(())
+
+    fn read(&mut self, part: &Part) -> Option<()> {
+        let blob = expand(&part.metadata)?;
+        // Only an archive needs the records, which come last.
+        let wanted = || entries(&blob).take_while(|entry| !entry.is_ok_and(|it| it.number > metadata::ANNOTATIONS));
+        self.spans.reserve(wanted().count());
+        for entry in wanted() {
+            let entry = entry.ok()?;
+            match (entry.number, entry.value) {
+                (metadata::VERSION, Wire::Varint(version)) => self.outdated |= version < VERSION.into(),
+                (metadata::SPAN, Wire::Bytes(span)) => self.spans.push(postcard::from_bytes(span).ok()?),
+                (metadata::ANNOTATIONS, Wire::Bytes(annotations)) => {
+                    self.annotations.extend(postcard::from_bytes::<Vec<Annotation>>(annotations).ok()?);
+                }
+                _ => return None,
+            }
+        }
+        Some(())
+    }
 }
 
 pub fn annotation_part(trace_id: TraceId, annotations: &[Annotation], received: Timestamp) -> Part {
@@ -108,8 +121,14 @@ pub fn annotation_part(trace_id: TraceId, annotations: &[Annotation], received: 
     seal(trace_id, &blob, None, received, Origin::Annotation)
 }
 
-pub fn seal(trace_id: TraceId, metadata: &[u8], bodies: Option<&[u8]>, received: Timestamp, origin: Origin) -> Part {
-    let (metadata, bodies) = (compress(metadata), bodies.map(compress).unwrap_or_default());
+pub fn seal(
+    trace_id: TraceId,
+    metadata: &[u8],
+    bodies: Option<[&[u8]; 2]>,
+    received: Timestamp,
+    origin: Origin,
+) -> Part {
+    let (metadata, bodies) = (compress(&[metadata]), bodies.map(|bodies| compress(&bodies)).unwrap_or_default());
     let digest = xxh3_64_with_seed(&bodies, stable_hash(&metadata));
     Part { trace_id, digest, received, origin, metadata, bodies }
 }
@@ -121,20 +140,32 @@ thread_local! {
 
 fn compressor() -> CCtx<'static> {
     let mut context = CCtx::create();
-    for parameter in [CParameter::CompressionLevel(1), CParameter::ChecksumFlag(true)] {
+    for parameter in [
+        CParameter::CompressionLevel(1),
+        CParameter::MinMatch(6),
+        CParameter::HashLog(15),
+        CParameter::ChecksumFlag(true),
+    ] {
         context.set_parameter(parameter).expect("every zstd has these parameters");
     }
     context
 }
 
-fn compress(plain: &[u8]) -> Vec<u8> {
-    let mut blob = std::io::Cursor::new(Vec::with_capacity(1 + zstd_safe::compress_bound(plain.len())));
-    blob.get_mut().push(FORMAT);
-    blob.set_position(1);
+/// Each section gets a block of its own, because a code that suits text does not suit hashes.
+fn compress(sections: &[&[u8]]) -> Vec<u8> {
+    let room = sections.iter().map(|section| zstd_safe::compress_bound(section.len()) + FRAME_BYTES).sum();
+    let mut blob = Vec::with_capacity(room);
+    blob.push(FORMAT);
     COMPRESSOR
-        .with_borrow_mut(|context| context.compress2(&mut blob, plain))
+        .with_borrow_mut(|context| {
+            context.set_pledged_src_size(Some(sections.iter().map(|section| section.len() as u64).sum()))?;
+            let mut output = OutBuffer::around_pos(&mut blob, 1);
+            sections.iter().enumerate().try_for_each(|(at, section)| {
+                let ending = if at + 1 == sections.len() { Ending::ZSTD_e_end } else { Ending::ZSTD_e_flush };
+                context.compress_stream2(&mut output, &mut InBuffer::around(section), ending).map(drop)
+            })
+        })
         .expect("there is room for the worst case");
-    let mut blob = blob.into_inner();
     blob.shrink_to_fit();
     blob
 }
@@ -157,7 +188,7 @@ mod tests {
         let outdated = [VERSION - 1, VERSION].map(|version| {
             let mut blob = Vec::new();
             put(&mut blob, metadata::VERSION, Wire::Varint(version.into()));
-            read_facts(&[seal(TraceId::new(1).unwrap(), &blob, None, Timestamp(0), Origin::Live)]).outdated
+            Contents::of(&[seal(TraceId::new(1).unwrap(), &blob, None, Timestamp(0), Origin::Live)]).outdated
         });
         assert_eq!(outdated, [true, false]);
     }

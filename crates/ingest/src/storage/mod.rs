@@ -8,6 +8,6 @@ mod search;
 
 pub use archive::{Archive, ArchiveError, BodyLoader};
 pub use cut::Cuts;
-pub use format::{Facts, Flags, annotation_part, read_facts};
+pub use format::{Contents, Flags, annotation_part};
 pub use pack::Packer;
 pub use search::Hit;

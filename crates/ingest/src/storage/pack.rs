@@ -5,7 +5,7 @@ use hopscope_model::{Origin, Part, Timestamp, TraceId};
 
 use super::format::{bodies, metadata, seal};
 use crate::VERSION;
-use crate::batch::{Batch, Item};
+use crate::batch::{Batch, Item, Source};
 use crate::otlp::wire::{Wire, put};
 
 /// A part is closed at this size before compression, so that one span of a huge run opens alone.
@@ -32,17 +32,19 @@ pub struct Packer {
 }
 
 impl Packer {
-    /// A span that was packed before makes no part.
-    pub fn pack(&mut self, mut batch: Batch, received: Timestamp, origin: Origin) -> Vec<Part> {
-        batch.items.sort_by_key(|item| item.trace_id);
+    /// A run's spans share a part, whichever batches they are in. A span that was packed before makes none.
+    pub fn pack(&mut self, batches: &[Batch], received: Timestamp, origin: Origin) -> Vec<Part> {
+        let mut items =
+            Vec::from_iter(batches.iter().flat_map(|batch| batch.items.iter().map(move |item| (batch, item))));
+        items.sort_by_key(|(_, item)| item.trace_id);
         let (mut parts, mut draft) = (Vec::new(), Draft::default());
-        for items in batch.items.chunk_by(|a, b| a.trace_id == b.trace_id) {
-            let run = items[0].trace_id;
+        for items in items.chunk_by(|(_, a), (_, b)| a.trace_id == b.trace_id) {
+            let run = items[0].1.trace_id;
             let mut held = self.take(run);
-            held.reserve(items.len());
-            for item in items {
+            held.reserve(items.iter().map(|(_, item)| 1 + item.pieces.len().min(2)).sum());
+            for (batch, item) in items {
                 if held.insert(item.digest) {
-                    draft.add(&batch, item, &mut held);
+                    draft.add(batch, item, &mut held);
                 }
                 if draft.size() >= PART_BYTES {
                     parts.extend(draft.finish(run, received, origin));
@@ -98,28 +100,28 @@ fn footprint(held: &Held) -> usize {
 
 /// A part being written. Like fields are kept together, which compresses better.
 #[derive(Default)]
-struct Draft {
+struct Draft<'a> {
     spans: Vec<u8>,
     records: Vec<u8>,
     hashes: Vec<u8>,
     pieces: Vec<u8>,
     recipes: Vec<u8>,
-    source: Option<usize>,
+    source: Option<&'a Source>,
     has_bodies: bool,
 }
 
-impl Draft {
-    fn add(&mut self, batch: &Batch, item: &Item, held: &mut Held) {
-        if self.source.is_none() {
+impl<'a> Draft<'a> {
+    fn add(&mut self, batch: &'a Batch, item: &Item, held: &mut Held) {
+        let source = &batch.sources[item.source];
+        let last = self.source.replace(source);
+        if last.is_none() {
             put(&mut self.spans, metadata::VERSION, Wire::Varint(VERSION.into()));
         }
-        if self.source != Some(item.source) {
-            let source = &batch.sources[item.source];
-            if self.source.is_none_or(|last| batch.sources[last].resource != source.resource) {
+        if last.is_none_or(|last| !std::ptr::eq(last, source) && last != source) {
+            if last.is_none_or(|last| last.resource != source.resource) {
                 put(&mut self.records, metadata::RESOURCE, Wire::Bytes(&source.resource));
             }
             put(&mut self.records, metadata::SCOPE, Wire::Bytes(&source.scope));
-            self.source = Some(item.source);
         }
         put(&mut self.spans, metadata::SPAN, Wire::Bytes(&batch.spans[item.span.clone()]));
         put(&mut self.records, metadata::FLAGS, Wire::Varint(item.flags.to_bits()));
@@ -143,11 +145,9 @@ impl Draft {
         self.source.take()?;
         self.spans.append(&mut self.records);
         self.spans.append(&mut self.hashes);
-        self.pieces.append(&mut self.recipes);
-        let bodies = std::mem::take(&mut self.has_bodies).then_some(&self.pieces[..]);
+        let bodies = std::mem::take(&mut self.has_bodies).then_some([&self.pieces[..], &self.recipes]);
         let part = seal(run, &self.spans, bodies, received, origin);
-        self.spans.clear();
-        self.pieces.clear();
+        [&mut self.spans, &mut self.pieces, &mut self.recipes].into_iter().for_each(Vec::clear);
         Some(part)
     }
 }

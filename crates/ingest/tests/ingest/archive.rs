@@ -1,6 +1,6 @@
 //! Packing, thinning, searching and repacking.
 
-use hopscope_ingest::{ArchiveError, Decoder, Packer, RedactionSettings, annotation_part, read_facts};
+use hopscope_ingest::{ArchiveError, Contents, Decoder, Packer, RedactionSettings, annotation_part};
 use hopscope_model::{Annotation, Origin, Part, Remark, SpanId, Timestamp};
 use opentelemetry_proto::tonic::trace::v1 as otlp;
 use serde_json::json;
@@ -34,7 +34,7 @@ fn a_growing_history_is_kept_once() {
 fn a_resent_span_makes_no_part_until_its_run_is_forgotten() {
     let request = traces("", vec![chat(1, &[noise(1, 50)])]);
     let mut packer = Packer::default();
-    let send = |packer: &mut Packer| packer.pack(decode(decoder(), &request), Timestamp(1), Origin::Live);
+    let send = |packer: &mut Packer| packer.pack(&[decode(decoder(), &request)], Timestamp(1), Origin::Live);
     let first = send(&mut packer);
     assert_eq!(send(&mut packer), []);
     packer.forget(first[0].trace_id);
@@ -71,10 +71,10 @@ fn a_damaged_part_is_counted_or_named() {
     parts.push(annotation_part(parts[0].trace_id, std::slice::from_ref(&pin), Timestamp(5)));
     parts[0].metadata[40] ^= 1;
     parts[1].bodies[40] ^= 1;
-    let facts = read_facts(&parts);
-    assert_eq!((facts.spans.len(), facts.damaged_parts, facts.annotations), (1, 1, vec![pin]));
+    let contents = Contents::of(&parts);
+    assert_eq!((contents.spans.len(), contents.damaged_parts, contents.annotations), (1, 1, vec![pin]));
     assert!(
-        matches!(open(&parts).content(facts.spans[0].id), Err(ArchiveError::Damaged(digest)) if digest == parts[1].digest)
+        matches!(open(&parts).content(contents.spans[0].id), Err(ArchiveError::Damaged(digest)) if digest == parts[1].digest)
     );
 }
 
@@ -109,9 +109,30 @@ fn large_runs_are_split_into_parts_and_requests() {
 #[test]
 fn repacking_applies_new_settings_and_keeps_the_origin() {
     let batch = decode(decoder(), &traces("", vec![chat(1, &["ask ann@example.com".into()])]));
-    let parts = Packer::default().pack(batch, Timestamp(9), Origin::Import);
+    let parts = Packer::default().pack(&[batch], Timestamp(9), Origin::Import);
     let stricter = Decoder::new(&RedactionSettings { emails: true, ..Default::default() }, None).unwrap();
     let parts = open(&parts).repack(&stricter).unwrap().unwrap();
     assert_eq!((parts[0].received, parts[0].origin), (Timestamp(9), Origin::Import));
     assert_eq!(first(&parts).0.task.unwrap(), "ask [REDACTED]");
+}
+
+#[test]
+fn repacking_makes_one_part_of_many_and_keeps_the_last_arrival() {
+    let spans: Vec<_> = (1..=5).map(|id| chat(id, &[noise(id, 20)])).collect();
+    let arrive = |time: i64, span: &otlp::Span| {
+        Packer::default().pack(&[decode(decoder(), &traces("", vec![span.clone()]))], Timestamp(time), Origin::Live)
+    };
+    let resend = &spans[0];
+    let parts: Vec<_> = (1..).zip(spans.iter().chain([resend])).flat_map(|(time, span)| arrive(time, span)).collect();
+    let repacked = open(&parts).repack(decoder()).unwrap().unwrap();
+    assert_eq!((parts.len(), Vec::from_iter(repacked.iter().map(|part| part.received))), (6, vec![Timestamp(5)]));
+    assert_eq!(exported_spans(&repacked), spans);
+}
+
+#[test]
+fn batches_that_are_packed_together_share_a_part_and_keep_their_scopes() {
+    let batch = |id, scope| decode(decoder(), &traces(scope, vec![chat(id, &[noise(id, 20)])]));
+    let parts = Packer::default().pack(&[batch(1, "a"), batch(2, "b"), batch(3, "b")], Timestamp(1), Origin::Live);
+    assert_eq!(parts.len(), 1);
+    assert_eq!(export(&parts), export(&pack([batch(1, "a"), batch(2, "b"), batch(3, "b")])));
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use hopscope_ingest::{Encoding, read_facts};
+use hopscope_ingest::{Contents, Encoding};
 use hopscope_model::{Hints, Part, SpanKind};
 
 use crate::support::*;
@@ -20,7 +20,7 @@ fn ingest(case: &Path) -> Vec<Part> {
 fn each_recording_gives_its_snapshot() {
     for case in recordings() {
         let parts = ingest(&case);
-        let mut spans = read_facts(&parts).spans;
+        let mut spans = Contents::of(&parts).spans;
         spans.sort_by_key(|span| (span.start, span.id));
         let mut archive = open(&parts);
         let mut lines = Vec::new();
@@ -42,7 +42,7 @@ fn every_billed_call_is_there_with_its_tokens() {
     for case in recordings() {
         let truth: serde_json::Value =
             serde_json::from_slice(&std::fs::read(case.join("truth.json")).unwrap()).unwrap();
-        let calls = read_facts(&ingest(&case)).spans.into_iter().filter(|span| span.kind == SpanKind::Llm);
+        let calls = Contents::of(&ingest(&case)).spans.into_iter().filter(|span| span.kind == SpanKind::Llm);
         let usages = calls.filter_map(|span| span.call).map(|call| call.usage).filter(|usage| !usage.is_unknown());
         let found: BTreeSet<_> = usages.map(|usage| (usage.input_tokens, usage.output_tokens)).collect();
         let billed = truth["calls"].as_array().unwrap().iter();
@@ -59,7 +59,7 @@ fn exporting_or_repacking_a_recording_changes_no_span() {
     for case in recordings() {
         let parts = ingest(&case);
         let spans = |parts: &[Part]| {
-            let mut spans = read_facts(parts).spans;
+            let mut spans = Contents::of(parts).spans;
             spans.sort_by_key(|span| span.id);
             spans
         };
@@ -67,7 +67,8 @@ fn exporting_or_repacking_a_recording_changes_no_span() {
             .into_iter()
             .map(|(signal, body)| decoder().decode(signal, Encoding::Protobuf, body.into()).unwrap());
         assert_eq!(spans(&pack(again)), spans(&parts), "{case:?}");
-        assert_eq!(open(&parts).repack(decoder()).unwrap().unwrap(), parts, "{case:?}");
+        let repacked = open(&parts).repack(decoder()).unwrap().unwrap();
+        assert_eq!((spans(&repacked), export(&repacked)), (spans(&parts), export(&parts)), "{case:?}");
     }
 }
 
@@ -78,7 +79,7 @@ fn thinning_leaves_no_answer_and_no_tool_result() {
         let text = open(&parts).text().unwrap();
         assert!(text.contains("Top result for") && text.contains("resistance heater"), "{case:?}");
         let thinned: Vec<_> = parts.iter().map(|part| Part { bodies: Vec::new(), ..part.clone() }).collect();
-        let labels = read_facts(&thinned).spans.into_iter().flat_map(|span| span.labels).collect::<Vec<_>>();
+        let labels = Contents::of(&thinned).spans.into_iter().flat_map(|span| span.labels).collect::<Vec<_>>();
         let left = format!("{labels:?} {:?}", exported_spans(&thinned));
         for body in ["Top result for", "resistance heater", "COP below freezing", "cold climates", "[role-"] {
             assert!(!left.contains(body), "{case:?} keeps {body:?}");

@@ -1,6 +1,6 @@
 //! Ordinary damage is ordinary input.
 
-use hopscope_ingest::{Batch, DecodeError, Encoding, Signal, read_facts};
+use hopscope_ingest::{Batch, Contents, DecodeError, Encoding, Signal};
 use hopscope_model::{Hints, MessagePart, Timestamp};
 use prost::Message;
 use serde_json::json;
@@ -151,7 +151,7 @@ fn times_and_parents_are_kept_as_sent() {
     spans[0].parent_span_id = spans[0].span_id.clone();
     (spans[1].start_time_unix_nano, spans[1].end_time_unix_nano, spans[1].parent_span_id) = (u64::MAX, 1, vec![0; 8]);
     spans[2].parent_span_id = vec![1, 2, 3];
-    let spans = read_facts(&pack([decode(decoder(), &traces("", spans))])).spans;
+    let spans = Contents::of(&pack([decode(decoder(), &traces("", spans))])).spans;
     assert_eq!(spans[0].parent, Some(spans[0].id));
     assert_eq!((spans[1].start, spans[1].end, spans[1].parent), (Timestamp(i64::MAX), Some(Timestamp(1)), None));
     assert!(spans[2].parent.is_some());
@@ -165,7 +165,7 @@ fn a_very_deep_chain_is_packed_in_several_parts() {
     };
     let parts = pack([decode(decoder(), &traces("", (1..=100_000).map(link).collect()))]);
     assert!(parts.len() > 1);
-    assert_eq!(read_facts(&parts).spans.len(), 100_000);
+    assert_eq!(Contents::of(&parts).spans.len(), 100_000);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Dialects and quirks that no recording shows.
 
-use hopscope_ingest::{Decoder, Encoding, RedactionSettings, Signal, read_facts};
+use hopscope_ingest::{Contents, Decoder, Encoding, RedactionSettings, Signal};
 use hopscope_model::{Budget, Money, Part, ScoreTarget};
 use opentelemetry_proto::tonic::logs::v1 as logs;
 use opentelemetry_proto::tonic::trace::v1 as otlp;
@@ -207,7 +207,7 @@ fn payloads_are_checked_for_their_receiver() {
         span(3, "invoke_agent c", json!({"input.value": "prose"})),
         span(4, "execute_tool transfer_to_d", json!({"input.value": "{}"})),
     ];
-    let spans = read_facts(&pack([decode(&decoder, &traces("", spans))])).spans;
+    let spans = Contents::of(&pack([decode(&decoder, &traces("", spans))])).spans;
     let errors: Vec<_> = spans.into_iter().map(|span| span.handoff?.schema_error).collect();
     assert_eq!(errors, [Some("a [1]".into()), Some(r#"b {"x": 1}"#.into()), None, None]);
 }
@@ -271,7 +271,7 @@ fn claude_code_s_logs_alone_make_a_run_for_each_prompt() {
         log("api_request", "1", request.clone()),
         log("tool_decision", "1", json!({})),
     ]);
-    let spans = read_facts(&parts).spans;
+    let spans = Contents::of(&parts).spans;
     assert_eq!(
         spans.iter().map(describe).collect::<Vec<_>>(),
         [

@@ -1,6 +1,6 @@
 //! Laws, on seeded random input.
 
-use hopscope_ingest::read_facts;
+use hopscope_ingest::Contents;
 use proptest::collection::{btree_map, vec};
 use proptest::prelude::*;
 use proptest::sample::{Index, select};
@@ -68,10 +68,10 @@ fn export_gives_back_what_was_sent_under_any_batching() {
         let mut exported = exported_spans(&parts);
         exported.sort_by_key(|span| span.start_time_unix_nano);
         prop_assert_eq!(&exported, &spans);
-        let mut facts = read_facts(&parts).spans;
-        facts.sort_by_key(|span| span.start);
-        prop_assert_eq!(&facts, &read_facts(&pack([decode(decoder(), &traces("s", spans))])).spans);
-        prop_assert!(facts.iter().all(|span| open(&parts).content(span.id).unwrap().is_some()));
+        let mut contents = Contents::of(&parts).spans;
+        contents.sort_by_key(|span| span.start);
+        prop_assert_eq!(&contents, &Contents::of(&pack([decode(decoder(), &traces("s", spans))])).spans);
+        prop_assert!(contents.iter().all(|span| open(&parts).content(span.id).unwrap().is_some()));
     });
 }
 
@@ -85,11 +85,11 @@ fn whatever_is_accepted_of_mutated_requests_can_be_read_back() {
             *at.get_mut(&mut body) = byte;
         }
         let parts = pack([body, noise].into_iter().flat_map(|body| decoder().decode(signal, encoding, body.into())));
-        let (facts, mut archive) = (read_facts(&parts), open(&parts));
-        prop_assert_eq!(facts.damaged_parts, 0);
-        prop_assert!(facts.spans.iter().all(|span| archive.content(span.id).unwrap().is_some()));
+        let (contents, mut archive) = (Contents::of(&parts), open(&parts));
+        prop_assert_eq!(contents.damaged_parts, 0);
+        prop_assert!(contents.spans.iter().all(|span| archive.content(span.id).unwrap().is_some()));
         prop_assert!(archive.find("heat").is_ok());
-        prop_assert_eq!(export(&parts).is_empty(), facts.spans.is_empty());
+        prop_assert_eq!(export(&parts).is_empty(), contents.spans.is_empty());
         exported_spans(&parts);
     });
 }

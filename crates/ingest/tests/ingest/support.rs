@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use hopscope_ingest::{Archive, Batch, Decoder, Encoding, Packer, RedactionSettings, Signal, read_facts};
+use hopscope_ingest::{Archive, Batch, Contents, Decoder, Encoding, Packer, RedactionSettings, Signal};
 use hopscope_model::{Origin, Part, Span, SpanContent, Timestamp};
 use opentelemetry_proto::tonic::common::v1::{
     AnyValue, ArrayValue, InstrumentationScope, KeyValue, KeyValueList, any_value,
@@ -65,7 +65,7 @@ pub fn decode(decoder: &Decoder, request: &otlp::TracesData) -> Batch {
 
 pub fn pack(batches: impl IntoIterator<Item = Batch>) -> Vec<Part> {
     let mut packer = Packer::default();
-    batches.into_iter().flat_map(|batch| packer.pack(batch, Timestamp(1), Origin::Live)).collect()
+    batches.into_iter().flat_map(|batch| packer.pack(&[batch], Timestamp(1), Origin::Live)).collect()
 }
 
 /// As a store would open it: metadata first, and bodies on request.
@@ -91,7 +91,7 @@ pub fn exported_spans(parts: &[Part]) -> Vec<otlp::Span> {
 }
 
 pub fn first(parts: &[Part]) -> (Span, SpanContent) {
-    let span = read_facts(parts).spans.remove(0);
+    let span = Contents::of(parts).spans.remove(0);
     let content = open(parts).content(span.id).unwrap().unwrap();
     (span, content)
 }

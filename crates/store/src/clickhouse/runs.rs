@@ -88,13 +88,17 @@ impl Runs for Project {
         ))
     }
 
-    fn clues(&self, keys: &[ClueKey]) -> Result<Vec<Clue>> {
+    fn clues(&self, keys: &[ClueKey], except: &[TraceId]) -> Result<Vec<Clue>> {
         if keys.is_empty() {
             return Ok(Vec::new());
         }
         let periods = among("period", BTreeSet::from_iter(keys.iter().map(|key| key.period)));
         let hashes = among("hash", BTreeSet::from_iter(keys.iter().map(|key| key.hash)));
-        let holders = format!("SELECT start, trace_id FROM clues WHERE {} AND {periods} AND {hashes}", self.own);
+        let holders = format!(
+            "SELECT start, trace_id FROM clues WHERE {} AND {periods} AND {hashes} AND NOT ({})",
+            self.own,
+            of_runs(except)
+        );
         let (keys, mut found): (HashSet<_>, _) = (keys.iter().collect(), Vec::new());
         self.client.each(
             &self.pick("clues, summary, facts", &holders),

@@ -19,7 +19,7 @@ impl TextIndex for Project {
         let erased = self.erased_among(&self.client, runs.iter().map(|(version, _)| version.trace_id))?;
         let mut tokeniser = Tokeniser::default();
         let kept = runs.iter().filter(|(version, _)| !erased.contains(&version.trace_id));
-        let rows = kept.map(|(run, text)| (run.trace_id, run.received, format!(" {}", tokeniser.distinct_words(text))));
+        let rows = kept.map(|(run, text)| (run.trace_id, run.received, format!(" {}", tokeniser.words(text))));
         self.insert("words", "trace_id, received, words", rows)?;
         self.mark_indexed(runs.iter().map(|(version, _)| (version.trace_id, version.received)))
     }

@@ -7,7 +7,7 @@ use hopscope_model::filter::Test;
 use hopscope_model::stats::{Dimension, Figures, MapEdge, StatsRow};
 use hopscope_model::{Filter, RunClass, RunSummary, SymptomKind, Text, Timestamp};
 
-use super::{Bucket, Cell, Cohort, Facet, Group, Share, Sink, times_of};
+use super::{Cell, Cohort, Facet, Group, Share, Sink, times_of};
 use crate::{Result, StoreError};
 
 /// Bounds the memory of one query.
@@ -101,8 +101,8 @@ impl<'a> Answer<'a> {
         matches!(self.facet, Facet::Run | Facet::Finding) && matches!(self.fit(first, last), Fit::Within(_))
     }
 
-    /// Counts what falls in the finest buckets that are `wanted`.
-    pub fn add_run(&mut self, share: &Share<'_>, wanted: impl Fn(Bucket) -> bool) -> Result<()> {
+    /// Counts what falls at the times that are `wanted`.
+    pub fn add_run(&mut self, share: &Share<'_>, wanted: impl Fn(Timestamp) -> bool) -> Result<()> {
         let by_run = self.dimension.filter(|_| self.facet == Facet::Run);
         let group = by_run.map(|dimension| Group::Named(Self::value_of(share.summary, dimension)));
         share.count(self.facet, &mut RunSink { answer: self, group, wanted });
@@ -176,10 +176,10 @@ struct RunSink<'s, 'a, F> {
     wanted: F,
 }
 
-impl<F: Fn(Bucket) -> bool> Sink for RunSink<'_, '_, F> {
+impl<F: Fn(Timestamp) -> bool> Sink for RunSink<'_, '_, F> {
     fn cell(&mut self, group: Group, time: Timestamp) -> Option<&mut Cell> {
         let Fit::Within(step) = self.answer.fit(time, time) else { return None };
         let key = (step, self.group.clone().unwrap_or(group));
-        (self.wanted)(Bucket::of(time)).then(|| self.answer.cells.entry(key).or_default())
+        (self.wanted)(time).then(|| self.answer.cells.entry(key).or_default())
     }
 }

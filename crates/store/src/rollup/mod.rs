@@ -14,15 +14,16 @@ use foldhash::HashMap;
 use hopscope_model::{Filter, Nanos, RunClass, RunStatus, RunSummary, Text, Timestamp};
 use serde::{Deserialize, Serialize};
 
+use crate::Result;
+
 pub(crate) use answer::{Answer, Fit};
 pub(crate) use cell::{Cell, Columns};
 pub(crate) use share::{Facet, Group, Share, Sink};
 pub(crate) use sketch::{Bin, MAX_EXACT};
 
-/// Every time zone's days begin on a quarter of an hour.
-const QUARTER_HOUR: i64 = 15 * 60 * 1_000_000_000;
-/// The quarters in a bucket of each level: 15 minutes, 4 hours, a day, and 32 days.
-const LEVELS: [i64; 4] = [1, 16, 96, 32 * 96];
+const MINUTE: i64 = 60 * 1_000_000_000;
+/// The minutes in a bucket of each level. Every time zone's days begin on a quarter of an hour.
+const LEVELS: [i64; 5] = [1, 15, 4 * 60, 24 * 60, 32 * 24 * 60];
 
 /// A stretch of time that has a rollup.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -33,27 +34,31 @@ pub(crate) struct Bucket {
 
 impl Bucket {
     pub const TOP_LEVEL: usize = LEVELS.len() - 1;
+    pub const QUARTER_LEVEL: usize = 1;
 
-    /// The finest bucket that holds `time`.
-    pub fn of(time: Timestamp) -> Self {
-        Self { level: 0, index: time.0.div_euclid(QUARTER_HOUR) }
+    pub fn of(time: Timestamp, level: usize) -> Self {
+        Self { level, index: time.0.div_euclid(MINUTE * LEVELS[level]) }
+    }
+
+    pub fn quarter(time: Timestamp) -> Self {
+        Self::of(time, Self::QUARTER_LEVEL)
     }
 
     pub fn times(self) -> RangeInclusive<Timestamp> {
-        let start = |index: i64| (index * LEVELS[self.level]).saturating_mul(QUARTER_HOUR);
+        let start = |index: i64| (index * LEVELS[self.level]).saturating_mul(MINUTE);
         let next = start(self.index + 1);
         Timestamp(start(self.index))..=Timestamp(if next == i64::MAX { next } else { next - 1 })
     }
 
     /// The indexes of the buckets that make this one up, a level down.
-    pub fn children(self) -> Option<RangeInclusive<i64>> {
-        let count = LEVELS[self.level] / LEVELS[self.level.checked_sub(1)?];
-        Some(self.index * count..=(self.index + 1) * count - 1)
+    pub fn children(self) -> RangeInclusive<i64> {
+        let count = LEVELS[self.level] / LEVELS[self.level - 1];
+        self.index * count..=(self.index + 1) * count - 1
     }
 
-    /// The bucket of a coarser level that holds this one.
-    pub fn at_level(self, level: usize) -> Self {
-        Self { level, index: self.index.div_euclid(LEVELS[level] / LEVELS[self.level]) }
+    fn parent(self) -> Option<Self> {
+        let count = LEVELS.get(self.level + 1)? / LEVELS[self.level];
+        Some(Self { level: self.level + 1, index: self.index.div_euclid(count) })
     }
 }
 
@@ -96,25 +101,26 @@ impl Rollup {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct RollupKey {
+pub(crate) struct RollupKey<'a> {
     pub facet: Facet,
     pub bucket: Bucket,
-    pub cohort: Cohort,
-    pub group: Group,
+    pub cohort: &'a Cohort,
+    pub group: &'a Group,
 }
 
 /// What some runs' coming and going does to the rollups.
 #[derive(Default)]
 pub(crate) struct Changes(HashMap<Cohort, [Sheet; Facet::ALL.len()]>);
 
-/// One cohort's and facet's changes, by finest bucket.
-#[derive(Default)]
-struct Sheet(HashMap<(i64, Group), Rollup>);
+/// One cohort's and facet's changes, at one level.
+struct Sheet {
+    level: usize,
+    rollups: HashMap<(Bucket, Group), Rollup>,
+}
 
 impl Sink for Sheet {
     fn cell(&mut self, group: Group, time: Timestamp) -> Option<&mut Cell> {
-        let rollup = self.0.entry((Bucket::of(time).index, group)).or_default();
+        let rollup = self.rollups.entry((Bucket::of(time, self.level), group)).or_default();
         (rollup.first, rollup.last) = (rollup.first.min(time), rollup.last.max(time));
         Some(&mut rollup.cell)
     }
@@ -122,25 +128,30 @@ impl Sink for Sheet {
 
 impl Changes {
     pub fn add(&mut self, share: &Share<'_>) {
-        let sheets = self.0.entry(Cohort::of(share.summary)).or_default();
+        let blank = |facet: Facet| Sheet { level: facet.finest_level(), rollups: HashMap::default() };
+        let sheets = self.0.entry(Cohort::of(share.summary)).or_insert_with(|| Facet::ALL.map(blank));
         Facet::ALL.into_iter().zip(sheets).for_each(|(facet, sheet)| share.count(facet, sheet));
     }
 
-    /// What to merge into each stored rollup, at every level.
-    pub fn into_rollups(self) -> Vec<(RollupKey, Rollup)> {
-        let mut all = HashMap::<RollupKey, Rollup>::default();
+    /// Gives what to merge into each stored rollup, at every level. Even a change that sums to nothing may
+    /// have moved something within its bucket.
+    pub fn apply(self, mut merge: impl FnMut(RollupKey<'_>, Rollup) -> Result<()>) -> Result<()> {
         for (cohort, sheets) in self.0 {
-            for (facet, sheet) in Facet::ALL.into_iter().zip(sheets) {
-                for ((index, group), rollup) in sheet.0 {
-                    // Even a change that sums to nothing may have moved something within its bucket.
-                    for bucket in (0..LEVELS.len()).map(|level| Bucket { level: 0, index }.at_level(level)) {
-                        let key = RollupKey { facet, bucket, cohort: cohort.clone(), group: group.clone() };
-                        all.entry(key).or_default().merge(&rollup);
+            for (facet, Sheet { mut rollups, .. }) in Facet::ALL.into_iter().zip(sheets) {
+                while !rollups.is_empty() {
+                    // In order, so that the rollups which are read together are stored together.
+                    let mut level = Vec::from_iter(rollups.drain());
+                    level.sort_by_cached_key(|((bucket, _), _)| *bucket);
+                    for ((bucket, group), rollup) in level {
+                        if let Some(parent) = bucket.parent() {
+                            rollups.entry((parent, group.clone())).or_default().merge(&rollup);
+                        }
+                        merge(RollupKey { facet, bucket, cohort: &cohort, group: &group }, rollup)?;
                     }
                 }
             }
         }
-        all.into_iter().collect()
+        Ok(())
     }
 }
 

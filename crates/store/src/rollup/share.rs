@@ -7,6 +7,7 @@ use hopscope_model::{
 };
 use serde::{Deserialize, Serialize};
 
+use super::Bucket;
 use super::cell::{Cell, Spent};
 use crate::facts::{CallFact, Facts, Name, SpanFact};
 
@@ -25,6 +26,12 @@ pub(crate) enum Facet {
 impl Facet {
     pub const ALL: [Self; 7] =
         [Self::Run, Self::Agent, Self::Model, Self::Tool, Self::Finding, Self::Edge, Self::Symptom];
+
+    /// What a range leaves of a bucket at this level is read from runs. Every answer about statistics
+    /// has totals and agents, so only they get minutes.
+    pub fn finest_level(self) -> usize {
+        if matches!(self, Self::Run | Self::Agent) { 0 } else { Bucket::QUARTER_LEVEL }
+    }
 }
 
 /// One division of a [`Facet`].
@@ -49,6 +56,12 @@ pub(crate) struct Share<'a> {
 }
 
 impl Share<'_> {
+    /// Settling adds checks to a run, and usually changes nothing that is counted.
+    pub fn counts_the_same(&self, other: &Share<'_>) -> bool {
+        let summary = RunSummary { settled: other.summary.settled, ..self.summary.clone() };
+        summary == *other.summary && self.facts.differ_only_in_scores(other.facts)
+    }
+
     pub fn count(&self, facet: Facet, sink: &mut impl Sink) {
         match facet {
             Facet::Run => self.whole_run(None, sink),

@@ -6,75 +6,126 @@ use serde::{Deserialize, Serialize};
 pub(crate) const MAX_EXACT: usize = 128;
 /// 64 bins to each doubling, so a bin's middle is within 0.8% of all that is in it.
 const SIGNIFICANT_BITS: u32 = 7;
+const BINS_PER_ROW: u16 = 32;
 
+/// Counts are negative in a change that takes values away.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Sketch {
-    binned: bool,
-    /// Values with their counts, which are negative in a change that takes values away.
-    entries: Vec<(u64, i64)>,
+pub(crate) enum Sketch {
+    #[default]
+    Empty,
+    /// Values with their counts.
+    Exact(Vec<(u64, i64)>),
+    /// In order. Whole rows merge without sorting, and an outlier costs only one more.
+    Binned(Vec<Row>),
+}
+
+/// The counts of neighbouring bins.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Row {
+    first: u16,
+    counts: [i64; BINS_PER_ROW as usize],
 }
 
 impl Sketch {
     pub fn add(&mut self, value: u64, count: i64) {
-        self.make_room(1);
-        self.entries.push((value, count));
+        match self {
+            Self::Empty => *self = Self::Exact(vec![(value, count)]),
+            Self::Exact(entries) => {
+                entries.push((value, count));
+                if entries.len() > 2 * MAX_EXACT {
+                    self.compact();
+                }
+            }
+            Self::Binned(rows) => add_to_bin(rows, value, count),
+        }
     }
 
     pub fn merge(&mut self, other: &Self) {
-        self.binned |= other.binned;
-        self.make_room(other.entries.len());
-        self.entries.extend_from_slice(&other.entries);
-    }
-
-    /// Compacts before growing, so that memory follows the bins and not the values.
-    fn make_room(&mut self, more: usize) {
-        if self.entries.len() + more > self.entries.capacity().max(8 * MAX_EXACT) {
-            self.compact();
-            self.entries.reserve(3 * self.entries.len());
+        match other {
+            Self::Empty => {}
+            Self::Exact(entries) => entries.iter().for_each(|(value, count)| self.add(*value, *count)),
+            Self::Binned(others) => {
+                let mut rows = std::mem::take(self).into_rows();
+                for other in others {
+                    let counts = &mut row_at(&mut rows, other.first).counts;
+                    counts.iter_mut().zip(other.counts).for_each(|(count, more)| *count += more);
+                }
+                *self = Self::Binned(rows);
+            }
         }
     }
 
     /// Sorts the values, and leaves each once.
     pub fn compact(&mut self) {
-        if !self.binned {
-            self.combine();
-            self.binned = self.entries.len() > MAX_EXACT;
-        }
-        if self.binned {
-            self.entries.iter_mut().for_each(|(value, _)| *value = Bin::of(*value).middle());
-            self.combine();
+        match self {
+            Self::Empty => {}
+            Self::Binned(rows) => rows.retain(|row| row.counts.iter().any(|count| *count != 0)),
+            Self::Exact(entries) => {
+                entries.sort_unstable_by_key(|(value, _)| *value);
+                entries.dedup_by(|next, kept| {
+                    let same = next.0 == kept.0;
+                    kept.1 += if same { next.1 } else { 0 };
+                    same
+                });
+                entries.retain(|(_, count)| *count != 0);
+                if entries.len() > MAX_EXACT {
+                    *self = Self::Binned(std::mem::take(self).into_rows());
+                }
+            }
         }
     }
 
-    fn combine(&mut self) {
-        self.entries.sort_by_key(|(value, _)| *value);
-        self.entries.dedup_by(|next, kept| {
-            let same = next.0 == kept.0;
-            kept.1 += if same { next.1 } else { 0 };
-            same
-        });
-        self.entries.retain(|(_, count)| *count != 0);
+    fn into_rows(self) -> Vec<Row> {
+        let mut rows = Vec::new();
+        match self {
+            Self::Binned(own) => rows = own,
+            exact => exact.entries().for_each(|(value, count)| add_to_bin(&mut rows, value, count)),
+        }
+        rows
+    }
+
+    fn entries(&self) -> impl Iterator<Item = (u64, i64)> {
+        let (exact, rows): (&[_], &[_]) = match self {
+            Self::Empty => (&[], &[]),
+            Self::Exact(entries) => (entries, &[]),
+            Self::Binned(rows) => (&[], rows),
+        };
+        let bins = rows.iter().flat_map(|row| (row.first..).zip(row.counts)).filter(|(_, count)| *count != 0);
+        exact.iter().copied().chain(bins.map(|(bin, count)| (Bin(bin).middle(), count)))
     }
 
     pub fn is_empty(&self) -> bool {
-        self.entries.is_empty()
+        self.entries().next().is_none()
     }
 
     /// Each value, as often as it was added.
     pub fn values(&self) -> impl Iterator<Item = u64> {
-        self.entries.iter().flat_map(|(value, count)| (0..*count).map(|_| *value))
+        self.entries().flat_map(|(value, count)| (0..count).map(move |_| value))
     }
 
     /// By nearest rank. The sketch must be compact.
     pub fn percentile(&self, percent: i64) -> Option<u64> {
-        let total: i64 = self.entries.iter().map(|(_, count)| count).sum();
+        let total: i64 = self.entries().map(|(_, count)| count).sum();
         let mut seen = 0;
-        let reached = self.entries.iter().find(|(_, count)| {
+        let reached = self.entries().find(|(_, count)| {
             seen += count;
             seen * 100 >= total * percent
         });
-        reached.map(|(value, _)| *value)
+        reached.map(|(value, _)| value)
     }
+}
+
+fn add_to_bin(rows: &mut Vec<Row>, value: u64, count: i64) {
+    let Bin(bin) = Bin::of(value);
+    row_at(rows, bin - bin % BINS_PER_ROW).counts[usize::from(bin % BINS_PER_ROW)] += count;
+}
+
+fn row_at(rows: &mut Vec<Row>, first: u16) -> &mut Row {
+    let at = rows.partition_point(|row| row.first < first);
+    if rows.get(at).is_none_or(|row| row.first != first) {
+        rows.insert(at, Row { first, counts: Default::default() });
+    }
+    &mut rows[at]
 }
 
 /// A value's leading bits, below the number of bits that were dropped.

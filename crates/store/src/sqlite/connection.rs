@@ -16,8 +16,12 @@ use crate::{Result, StoreError};
 const MAX_READERS: usize = 6;
 /// The write-ahead log cannot start again while anyone reads it.
 const READ_TIME: Duration = Duration::from_secs(30);
+/// A part's tail wastes a share of its last page, so small pages take less disk, and more system calls.
+const PAGE_BYTES: i64 = 2048;
+/// The write-ahead log is copied into the file at this size.
+const LOG_BYTES: i64 = 16 << 20;
 /// How many free pages are given back before others get a turn to write.
-const PAGES_PER_STEP: u32 = 256;
+const PAGES_PER_STEP: u32 = 1024;
 
 const FLAGS: OpenFlags = OpenFlags::SQLITE_OPEN_READ_WRITE.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
 
@@ -45,7 +49,8 @@ impl Writer {
         open_private(path)?;
         let mut connection = Connection::open_with_flags(path, FLAGS)?;
         if number(&connection, "PRAGMA page_count", [])? == 0 {
-            connection.execute_batch("PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL")?;
+            connection.pragma_update(None, "page_size", PAGE_BYTES)?;
+            connection.pragma_update(None, "auto_vacuum", "INCREMENTAL")?;
         }
         connection.query_row("PRAGMA journal_mode = WAL", [], |_| Ok(()))?;
         connection.pragma_update(None, "synchronous", Durability::Synced.setting())?;
@@ -53,11 +58,12 @@ impl Writer {
             ("secure_delete", "ON"),
             ("temp_store", "MEMORY"),
             ("cache_size", "-4096"),
-            ("wal_autocheckpoint", "2000"),
             ("journal_size_limit", "33554432"),
         ] {
             connection.pragma_update(None, name, value)?;
         }
+        let pages = LOG_BYTES / number(&connection, "PRAGMA page_size", [])?;
+        connection.pragma_update(None, "wal_autocheckpoint", pages)?;
         connection.set_prepared_statement_cache_capacity(64);
         format::migrate(&mut connection, path, migrations)?;
         Ok(Self(Mutex::new((connection, Durability::Synced))))

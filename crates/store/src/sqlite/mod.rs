@@ -10,6 +10,7 @@ mod rollups;
 mod runs;
 mod search;
 mod select;
+mod statistics;
 mod upkeep;
 mod user_sql;
 mod view_table;
@@ -18,7 +19,7 @@ use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
+use std::sync::atomic::AtomicBool;
 
 use hopscope_model::{Nanos, ProjectName};
 use parking_lot::Mutex;
@@ -82,8 +83,6 @@ struct Project {
     writer: Writer,
     /// Something may have been removed since the files were last shrunk.
     reclaimable: AtomicBool,
-    /// What reads have decoded of runs that are not in the rollups yet.
-    reread_bytes: AtomicUsize,
     _folder_lock: Arc<File>,
 }
 
@@ -91,6 +90,7 @@ impl Project {
     fn open(folder: &Path, name: &ProjectName, lock: Arc<File>) -> Result<Self> {
         let files = Files::in_folder(folder, name)?;
         let writer = Writer::open(&files.database, format::PROJECT)?;
+        rollups::recount(&writer)?;
         let project = Self {
             name: name.clone(),
             readers: Readers::new(&files),
@@ -98,7 +98,6 @@ impl Project {
             writer,
             files,
             reclaimable: AtomicBool::new(true),
-            reread_bytes: AtomicUsize::new(0),
             _folder_lock: lock,
         };
         project.erase_again()?;

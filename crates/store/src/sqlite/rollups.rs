@@ -1,70 +1,107 @@
-//! Keeps the time buckets of statistics, and answers from them.
+//! Keeps the time buckets of statistics.
 //!
-//! Writing a run only notes it in `pending`. Rollups are rewritten once for many runs, and a read
-//! corrects them by whatever is pending, so it is always current.
+//! A few changed runs are only noted in `pending`, and a read corrects the rollups by them. The rollups are
+//! rewritten once there are more, so a trickle writes little and a read never has much to correct.
 
-use std::collections::BTreeSet;
-use std::ops::RangeInclusive;
-use std::sync::atomic::Ordering;
-
-use hopscope_model::{Nanos, Timestamp};
+use foldhash::HashSet;
+use hopscope_model::Timestamp;
 use rusqlite::{Connection, Row, params};
 
-use super::Project;
-use super::connection::{Durability, blob, each_row, execute, number, rows};
-use super::select::Selection;
+use super::connection::{Durability, Writer, blob, each_row, execute, number, rows};
 use crate::codec::{decode, encode, readable};
-use crate::facts::Facts;
-use crate::rollup::{Answer, Bucket, Changes, Cohort, Fit, Rollup, RollupKey, Share};
-use crate::{Result, StoreError};
+use crate::rollup::{Changes, Rollup, RollupKey, Share};
+use crate::{Result, StoredRun};
 
-/// A write folds the pending runs in once there are this many.
-const MAX_PENDING: i64 = 1024;
-/// A read does once reads have decoded this many bytes of them, which costs about as much as folding.
-const MAX_REREAD_BYTES: usize = 1 << 20;
+/// About a dozen runs of thirty spans.
+const MAX_PENDING_BYTES: usize = 32 << 10;
+/// Bounds the memory of counting a whole store again.
+const RUNS_PER_RECOUNT: i64 = 2048;
 
-/// Remembers the version of a run that the rollups hold. Empty values mean that they hold none.
-pub(super) fn note_change(db: &Connection, run: i64, summary: &[u8], facts: &[u8]) -> Result<()> {
-    execute(db, "INSERT OR IGNORE INTO pending VALUES (?, nullif(?, x''), ?)", (run, summary, facts)).map(drop)
+/// A run whose record has just been written or deleted.
+pub(super) struct Replacement<'a> {
+    pub run: i64,
+    /// Its summary and facts until now, as they were stored.
+    pub old: Option<(Vec<u8>, Vec<u8>)>,
+    pub new: Option<&'a StoredRun>,
+    /// Of both versions.
+    pub bytes: usize,
 }
 
-pub(super) fn fold_if_due(db: &Connection) -> Result<()> {
-    if number(db, "SELECT count(*) FROM pending", [])? >= MAX_PENDING { fold(db) } else { Ok(()) }
+pub(super) fn count(db: &Connection, replacements: &[Replacement<'_>]) -> Result<()> {
+    const PENDING_BYTES: &str = "SELECT coalesce(sum(
+            coalesce(length(p.summary) + length(p.facts), 0) + length(r.summary) + length(d.facts)), 0)
+        FROM pending p CROSS JOIN runs r ON r.id = p.run CROSS JOIN details d ON d.run = p.run";
+    let bytes = replacements.iter().map(|replacement| replacement.bytes).sum::<usize>();
+    if bytes + number(db, PENDING_BYTES, [])? as usize > MAX_PENDING_BYTES {
+        return fold(db, replacements);
+    }
+    replacements.iter().try_for_each(|Replacement { run, old, .. }| {
+        let (summary, facts) = old.as_ref().map(|(summary, facts)| (summary, facts)).unzip();
+        execute(db, "INSERT OR IGNORE INTO pending VALUES (?, ?, ?)", (run, summary, facts)).map(drop)
+    })
 }
 
-pub(super) fn fold(db: &Connection) -> Result<()> {
+/// Brings the rollups up to date, and leaves nothing pending.
+pub(super) fn fold(db: &Connection, replacements: &[Replacement<'_>]) -> Result<()> {
+    let mut changes = pending_changes(db)?;
+    let pending = HashSet::<i64>::from_iter(rows(db, "SELECT run FROM pending", [], |row| Ok(row.get(0)?))?);
+    for Replacement { old, new, .. } in replacements.iter().filter(|it| !pending.contains(&it.run)) {
+        let old =
+            old.as_ref().map(|(summary, facts)| readable(decode(summary).and_then(|it| Ok((it, decode(facts)?)))));
+        let old = old.transpose()?.flatten();
+        let old = old.as_ref().map(|(summary, facts)| Share { summary, facts, sign: -1 });
+        let new = new.map(|run| Share { summary: &run.summary, facts: &run.facts, sign: 1 });
+        if !old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| old.counts_the_same(new)) {
+            old.into_iter().chain(new).for_each(|share| changes.add(&share));
+        }
+    }
+    changes.apply(|key, change| merge(db, &key, change))?;
+    execute(db, "DELETE FROM pending", []).map(drop)
+}
+
+/// Counts the runs that a migration has taken out of the rollups. If it is cut short, the next start goes on.
+pub(super) fn recount(writer: &Writer) -> Result<()> {
+    const NEXT: &str = "SELECT run FROM uncounted ORDER BY run LIMIT ?";
+    let step = |db: &Connection| {
+        let count = execute(db, &format!("INSERT INTO pending (run) {NEXT}"), [RUNS_PER_RECOUNT])?;
+        if count > 0 {
+            execute(db, &format!("DELETE FROM uncounted WHERE run IN ({NEXT})"), [RUNS_PER_RECOUNT])?;
+            fold(db, &[])?;
+        }
+        Ok(count)
+    };
+    while writer.write(Durability::Deferred, step)? > 0 {}
+    Ok(())
+}
+
+/// Each pending run's share as the rollups have it, to take away, and as it is now.
+pub(super) fn each_pending(db: &Connection, mut visit: impl FnMut(&Share<'_>) -> Result<()>) -> Result<()> {
+    const OLD: &str = "SELECT summary, facts FROM pending WHERE summary IS NOT NULL";
+    const NEW: &str = "SELECT r.summary, d.facts FROM pending p
+        CROSS JOIN runs r ON r.id = p.run CROSS JOIN details d ON d.run = p.run";
+    [(OLD, -1), (NEW, 1)].into_iter().try_for_each(|(sql, sign)| {
+        each_row(db, sql, [], |row| {
+            visit(&Share { summary: &decode(blob(row, 0)?)?, facts: &decode(blob(row, 1)?)?, sign })
+        })
+    })
+}
+
+fn pending_changes(db: &Connection) -> Result<Changes> {
     let mut changes = Changes::default();
     each_pending(db, |share| {
         changes.add(share);
         Ok(())
     })?;
-    changes.into_rollups().into_iter().try_for_each(|(key, change)| apply(db, &key, change))?;
-    execute(db, "DELETE FROM pending", []).map(drop)
+    Ok(changes)
 }
 
-/// Gives how many bytes it decoded.
-fn each_pending(db: &Connection, mut visit: impl FnMut(&Share<'_>) -> Result<()>) -> Result<usize> {
-    const OLD: &str = "SELECT summary, facts FROM pending WHERE summary IS NOT NULL";
-    const NEW: &str = "SELECT r.summary, d.facts FROM pending p
-        CROSS JOIN runs r ON r.id = p.run CROSS JOIN details d ON d.run = p.run";
-    let mut bytes = 0;
-    for (sql, sign) in [(OLD, -1), (NEW, 1)] {
-        each_row(db, sql, [], |row| {
-            let (summary, facts) = (blob(row, 0)?, blob(row, 1)?);
-            bytes += summary.len() + facts.len();
-            visit(&Share { summary: &decode(summary)?, facts: &decode(facts)?, sign })
-        })?;
-    }
-    Ok(bytes)
-}
-
-fn apply(db: &Connection, key: &RollupKey, mut rollup: Rollup) -> Result<()> {
+fn merge(db: &Connection, key: &RollupKey<'_>, mut rollup: Rollup) -> Result<()> {
     const FIND: &str = "SELECT first, last, cell, id FROM rollups
         WHERE facet = ? AND level = ? AND bucket = ? AND cohort = ? AND name = ?";
     const INSERT: &str = "INSERT OR FAIL INTO rollups VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)";
     const UPDATE: &str = "UPDATE OR FAIL rollups SET first = ?, last = ?, cell = ? WHERE id = ?";
     let key =
-        params![key.facet as u8, key.bucket.level as u8, key.bucket.index, encode(&key.cohort)?, encode(&key.group)?];
+        params![key.facet as u8, key.bucket.level as u8, key.bucket.index, encode(key.cohort)?, encode(key.group)?];
     let read = |row: &Row<'_>| {
         Ok(Rollup { first: Timestamp(row.get(0)?), last: Timestamp(row.get(1)?), cell: decode(blob(row, 2)?)? })
     };
@@ -78,94 +115,4 @@ fn apply(db: &Connection, key: &RollupKey, mut rollup: Rollup) -> Result<()> {
         (None, true) => execute(db, INSERT, &*[key, values].concat()).map(drop),
         (None, false) => Ok(()),
     }
-}
-
-impl Project {
-    /// Fills in the answer: from rollups where they can give it, and otherwise from runs.
-    pub(super) fn gather<'a>(&self, mut answer: Answer<'a>) -> Result<Answer<'a>> {
-        let buckets = Bucket::of(*answer.times.start())..=Bucket::of(*answer.times.end());
-        if !answer.suits_rollups() {
-            return self.readers.read(|db| add_runs(db, &mut answer, buckets)).map(|()| answer);
-        }
-        let reread = self.readers.read(|db| {
-            let mut ragged = BTreeSet::new();
-            add_rollups(db, &mut answer, Bucket::TOP_LEVEL, i64::MIN..=i64::MAX, &mut ragged)?;
-            ragged.iter().try_for_each(|bucket| add_runs(db, &mut answer, *bucket..=*bucket))?;
-            each_pending(db, |share| match answer.wants(&Cohort::of(share.summary)) {
-                true => answer.add_run(share, |bucket| !ragged.contains(&bucket)),
-                false => Ok(()),
-            })
-        })?;
-        if self.reread_bytes.fetch_add(reread, Ordering::Relaxed) + reread > MAX_REREAD_BYTES {
-            self.reread_bytes.store(0, Ordering::Relaxed);
-            if let Err(error) = self.writer.write(Durability::Deferred, fold) {
-                tracing::debug!(%error, "pending runs stay out of the rollups for now");
-            }
-        }
-        Ok(answer)
-    }
-}
-
-/// Takes each bucket whole if nothing in it lies across an end or a step, and otherwise goes a
-/// level down. The finest buckets that cannot be taken whole are left in `ragged`.
-fn add_rollups(
-    db: &Connection,
-    answer: &mut Answer<'_>,
-    level: usize,
-    indexes: RangeInclusive<i64>,
-    ragged: &mut BTreeSet<Bucket>,
-) -> Result<()> {
-    const SQL: &str = "SELECT bucket, first, last, cohort, name, cell FROM rollups
-        WHERE level = ? AND facet = ? AND bucket BETWEEN ? AND ? ORDER BY bucket";
-    let [from, to] = [answer.times.start(), answer.times.end()].map(|time| Bucket::of(*time).at_level(level).index);
-    let values = (level as u8, answer.facet as u8, from.max(*indexes.start()), to.min(*indexes.end()));
-    let found = rows(db, SQL, values, |row| {
-        let (fit, cohort) = (answer.fit(Timestamp(row.get(1)?), Timestamp(row.get(2)?)), decode(blob(row, 3)?)?);
-        let fit = if answer.wants(&cohort) { fit } else { Fit::Outside };
-        let content = match fit {
-            Fit::Within(step) => Some((step, decode(blob(row, 4)?)?, decode(blob(row, 5)?)?)),
-            _ => None,
-        };
-        Ok((Bucket { level, index: row.get(0)? }, fit, cohort, content))
-    })?;
-    let split: BTreeSet<_> =
-        found.iter().filter(|(_, fit, ..)| *fit == Fit::Across).map(|(bucket, ..)| *bucket).collect();
-    for (bucket, _, cohort, content) in found {
-        if let Some((step, group, cell)) = content.filter(|_| !split.contains(&bucket)) {
-            answer.add_rollup(step, &cohort, group, &cell)?;
-        }
-    }
-    for bucket in split {
-        match bucket.children() {
-            Some(children) => add_rollups(db, answer, level - 1, children, ragged)?,
-            None => drop(ragged.insert(bucket)),
-        }
-    }
-    Ok(())
-}
-
-/// Counts what the matching runs have in these finest buckets.
-fn add_runs(db: &Connection, answer: &mut Answer<'_>, buckets: RangeInclusive<Bucket>) -> Result<()> {
-    const FACTS: &str = "SELECT facts FROM details WHERE run = ?";
-    let times = *buckets.start().times().start()..=*buckets.end().times().end();
-    let all_time = times == (Timestamp(i64::MIN)..=Timestamp(i64::MAX));
-    let spilling = (!all_time).then(|| Selection::spilling(answer.filter, &times));
-    for selection in [Selection::starting(db, answer.filter, &times, None)?].into_iter().chain(spilling) {
-        each_row(db, &selection.sql("r.start, r.reach, r.summary, r.id", ""), selection.params(), |row| {
-            let (start, reach) = (Timestamp(row.get(0)?), Nanos(row.get(1)?));
-            let (first, last) = (start - reach, start + reach);
-            if answer.fit(first, last) == Fit::Outside {
-                return Ok(());
-            }
-            let facts = if times.contains(&first) && times.contains(&last) && answer.suits_summary(first, last) {
-                Facts::default()
-            } else {
-                let stored = rows(db, FACTS, [row.get::<_, i64>(3)?], |row| decode(blob(row, 0)?))?.pop();
-                stored.ok_or_else(|| StoreError::Damaged("a run has no details".into()))?
-            };
-            let share = Share { summary: &decode(blob(row, 2)?)?, facts: &facts, sign: 1 };
-            answer.add_run(&share, |bucket| buckets.contains(&bucket))
-        })?;
-    }
-    Ok(())
 }

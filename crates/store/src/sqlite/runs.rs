@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use foldhash::HashSet;
 use hopscope_model::{Clue, ClueKey, Timestamp, TraceId};
 use rusqlite::{Connection, Row, params, params_from_iter};
 
+use super::Project;
 use super::connection::{Durability, blob, each_row, execute, rows, trace_id};
+use super::rollups::{self, Replacement};
 use super::upkeep::is_erased;
-use super::{Project, rollups};
 use crate::clues::PackedClues;
 use crate::codec::{decode, encode, readable};
 use crate::paging::signed;
@@ -15,7 +17,7 @@ use crate::rollup::Bucket;
 use crate::tags::Tag;
 use crate::{Result, Runs, StoredRun, StoredState};
 
-/// Labels a run in each bucket, other than that of its start, in which it made a call.
+/// Labels a run in each quarter of an hour, other than that of its start, in which it made a call.
 pub(super) const SPILL: Tag = Tag(0);
 /// An append waits for at most this many runs to be written.
 const RUNS_PER_COMMIT: usize = 256;
@@ -25,8 +27,8 @@ impl Runs for Project {
         for records in records.chunks(RUNS_PER_COMMIT) {
             let versions = records.iter().map(Version::of).collect::<Result<Vec<_>>>()?;
             self.writer.write(Durability::Deferred, |db| {
-                records.iter().zip(&versions).try_for_each(|(record, version)| put(db, record, version))?;
-                rollups::fold_if_due(db)
+                let replaced = records.iter().zip(&versions).map(|(record, version)| put(db, record, version));
+                rollups::count(db, &replaced.filter_map(Result::transpose).collect::<Result<Vec<_>>>()?)
             })?;
         }
         Ok(())
@@ -77,12 +79,15 @@ impl Runs for Project {
         })
     }
 
-    fn clues(&self, keys: &[ClueKey]) -> Result<Vec<Clue>> {
+    fn clues(&self, keys: &[ClueKey], except: &[TraceId]) -> Result<Vec<Clue>> {
         const HOLDERS: &str = "SELECT run FROM clues WHERE period = ? AND hash = ?";
         const CLUES: &str = "SELECT clues, summary, facts FROM runs JOIN details ON run = id WHERE id = ?";
-        let keys: BTreeSet<_> = keys.iter().collect();
+        const ROW: &str = "SELECT id FROM runs WHERE trace_id = ?";
+        let mut keys = keys.to_vec();
+        keys.sort_unstable();
+        keys.dedup();
         self.readers.read(|db| {
-            let (mut holders, mut found) = (BTreeSet::<i64>::new(), Vec::new());
+            let (mut holders, mut found) = (HashSet::<i64>::default(), Vec::new());
             let mut statement = db.prepare_cached(HOLDERS)?;
             for key in &keys {
                 let runs = statement.query_map((key.period, key.hash.cast_signed()), |row| row.get(0))?;
@@ -91,11 +96,14 @@ impl Runs for Project {
                     holders.extend(runs);
                 }
             }
+            for run in except {
+                each_row(db, ROW, [run.to_bytes()], |row| Ok(_ = holders.remove(&row.get(0)?)))?;
+            }
             for run in holders {
                 each_row(db, CLUES, [run], |row| {
                     let clues: PackedClues = decode(blob(row, 0)?)?;
                     let (summary, facts) = (decode(blob(row, 1)?)?, decode(blob(row, 2)?)?);
-                    found.extend(clues.unpack(&summary, &facts).filter(|clue| keys.contains(&clue.key)));
+                    found.extend(clues.unpack(&summary, &facts).filter(|clue| keys.binary_search(&clue.key).is_ok()));
                     Ok(())
                 })?;
             }
@@ -121,8 +129,8 @@ struct Version {
 impl Version {
     fn of(record: &StoredRun) -> Result<Self> {
         let StoredRun { summary, facts, .. } = record;
-        let buckets = facts.calls().map(|(span, _)| Bucket::of(summary.start_time + span.start));
-        let spills: BTreeSet<_> = buckets.filter(|bucket| *bucket != Bucket::of(summary.start_time)).collect();
+        let buckets = facts.calls().map(|(span, _)| Bucket::quarter(summary.start_time + span.start));
+        let spills: BTreeSet<_> = buckets.filter(|bucket| *bucket != Bucket::quarter(summary.start_time)).collect();
         Ok(Self {
             class: summary.class as u8,
             start: summary.start_time.0,
@@ -150,6 +158,15 @@ impl Version {
         Ok(rows(db, SQL, [run.to_bytes()], read)?.pop())
     }
 
+    fn share_bytes(&self) -> usize {
+        self.summary.len() + self.facts.len()
+    }
+
+    fn replaced(self, run: i64, new: Option<&StoredRun>, new_bytes: usize) -> Replacement<'_> {
+        let bytes = self.share_bytes() + new_bytes;
+        Replacement { run, old: (!self.summary.is_empty()).then_some((self.summary, self.facts)), new, bytes }
+    }
+
     /// Its rows in `labels`, without the run.
     fn labels(&self) -> Vec<[i64; 3]> {
         let (tags, spills) = (self.tags.as_chunks().0.iter(), self.spills.as_chunks().0.iter());
@@ -165,7 +182,8 @@ impl Version {
     }
 }
 
-fn put(db: &Connection, record: &StoredRun, new: &Version) -> Result<()> {
+/// Gives what the statistics have to count, if anything.
+fn put<'a>(db: &Connection, record: &'a StoredRun, new: &Version) -> Result<Option<Replacement<'a>>> {
     const INSERT: &str = "INSERT OR FAIL INTO runs (settled, received, duration, cost, tokens, spans, errors, hops,
         score, reach, tags, spills, scores, state, summary, trace_id, class, start, analyser)
         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
@@ -201,7 +219,7 @@ fn put(db: &Connection, record: &StoredRun, new: &Version) -> Result<()> {
             }
             (id, old)
         }
-        None if is_erased(db, summary.trace_id)? => return Ok(()),
+        None if is_erased(db, summary.trace_id)? => return Ok(None),
         None => {
             let more = params![summary.trace_id.to_bytes(), new.class, new.start, new.analyser];
             execute(db, INSERT, &*[columns, more].concat())?;
@@ -211,16 +229,18 @@ fn put(db: &Connection, record: &StoredRun, new: &Version) -> Result<()> {
     if (&old.clues, &old.facts) != (&new.clues, &new.facts) {
         execute(db, "INSERT OR REPLACE INTO details VALUES (?, ?, ?)", (id, &new.clues, &new.facts))?;
     }
-    reindex(db, id, &old, new)
+    reindex(db, id, &old, new)?;
+    let has_changed = (&old.summary, &old.facts) != (&new.summary, &new.facts);
+    Ok(has_changed.then(|| old.replaced(id, Some(record), new.share_bytes())))
 }
 
-/// Deletes a run's record, and gives the row id that it had.
-pub(super) fn delete(db: &Connection, run: TraceId) -> Result<Option<i64>> {
+/// Deletes a run's record, and gives what the statistics have to count.
+pub(super) fn delete(db: &Connection, run: TraceId) -> Result<Option<Replacement<'static>>> {
     let Some((id, old)) = Version::stored(db, run)? else { return Ok(None) };
     reindex(db, id, &old, &Version::default())?;
     execute(db, "DELETE FROM details WHERE run = ?", [id])?;
     execute(db, "DELETE FROM runs WHERE id = ?", [id])?;
-    Ok(Some(id))
+    Ok(Some(old.replaced(id, None, 0)))
 }
 
 fn reindex(db: &Connection, run: i64, old: &Version, new: &Version) -> Result<()> {
@@ -235,9 +255,6 @@ fn reindex(db: &Connection, run: i64, old: &Version, new: &Version) -> Result<()
     }
     if old.clues != new.clues {
         write_difference(db, CLUES, run, [old.clue_keys()?, new.clue_keys()?])?;
-    }
-    if (&old.summary, &old.facts) != (&new.summary, &new.facts) {
-        rollups::note_change(db, run, &old.summary, &old.facts)?;
     }
     Ok(())
 }

@@ -65,7 +65,7 @@ impl TextIndex for Project {
             found.iter().try_for_each(|(id, ..)| delete_words(index, *id, false))?;
             let mut tokeniser = Tokeniser::default();
             for (id, _, text) in &found {
-                let words = tokeniser.distinct_words(text);
+                let words = tokeniser.words(text);
                 execute(index, "INSERT OR REPLACE INTO words (rowid, text) VALUES (?, ?)", (id, words))?;
             }
             Ok(found)

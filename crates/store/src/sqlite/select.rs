@@ -61,7 +61,7 @@ impl Selection {
         Ok(selection.matching(filter))
     }
 
-    /// The matching runs that start outside these whole buckets, but made a call within them.
+    /// The matching runs that start outside these whole quarters of an hour, but made a call within them.
     pub fn spilling(filter: &Filter, times: &RangeInclusive<Timestamp>) -> Self {
         let mut selection = Self::new(
             "(SELECT DISTINCT run FROM labels WHERE tag = ? AND time BETWEEN ? AND ?) l
@@ -72,6 +72,12 @@ impl Selection {
         selection.values.extend(bounds(times));
         selection.require("r.start NOT BETWEEN ? AND ?", bounds(times));
         selection.matching(filter)
+    }
+
+    /// Keeps the runs that may have something at these times.
+    pub fn reaching(mut self, times: &RangeInclusive<Timestamp>) -> Self {
+        self.require("r.start + r.reach >= ? AND r.start - r.reach <= ?", bounds(times));
+        self
     }
 
     fn new(from: &'static str, start: &'static str) -> Self {

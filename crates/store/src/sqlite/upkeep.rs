@@ -9,7 +9,8 @@ use rusqlite::backup::{Backup, StepResult};
 
 use super::connection::{Durability, execute, number, rows, trace_id};
 use super::folder::{self, Files};
-use super::{Project, rollups, runs};
+use super::rollups::{self, Replacement};
+use super::{Project, runs};
 use crate::paging::signed;
 use crate::{Removal, Result, RunSize, StoreError, Upkeep};
 
@@ -112,11 +113,12 @@ impl Project {
     fn remove_noted(&self, runs: &[TraceId], how: Removal) -> Result<u64> {
         let mut count = 0;
         self.in_steps(runs, |db, runs| {
+            let mut deleted = Vec::new();
             for run in runs {
-                count += u64::from(remove(db, *run, how)?);
+                count += u64::from(remove(db, *run, how, &mut deleted)?);
             }
-            // What is pending holds the removed runs' last versions.
-            rollups::fold(db)
+            // Nothing may stay pending, where it would hold the removed runs' last versions.
+            rollups::fold(db, &deleted)
         })?;
         Ok(count)
     }
@@ -135,14 +137,16 @@ pub(super) fn is_erased(db: &Connection, run: TraceId) -> Result<bool> {
 }
 
 /// Whether the run was there.
-fn remove(db: &Connection, run: TraceId, how: Removal) -> Result<bool> {
+fn remove(db: &Connection, run: TraceId, how: Removal, deleted: &mut Vec<Replacement<'_>>) -> Result<bool> {
     if how == Removal::Erase {
         execute(db, "INSERT OR IGNORE INTO erased VALUES (?)", [run.to_bytes()])?;
         execute(db, "DELETE FROM documents WHERE trace_id = ?", [run.to_bytes()])?;
     }
     delete_bodies(db, run)?;
     let parts = execute(db, "DELETE FROM parts WHERE trace_id = ?", [run.to_bytes()])?;
-    let record = runs::delete(db, run)?;
+    let replacement = runs::delete(db, run)?;
+    let record = replacement.as_ref().map(|replacement| replacement.run);
+    deleted.extend(replacement);
     // A run that expired earlier has no row id any more, but its words may linger.
     if let Some(id) = record.or((how == Removal::Erase).then_some(0)) {
         note_stale_words(db, id, how == Removal::Erase)?;

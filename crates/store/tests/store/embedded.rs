@@ -58,9 +58,9 @@ fn a_key_that_too_many_runs_share_gives_no_clues() {
         record
     };
     store.put_runs(&Vec::from_iter((1..=256).map(holder))).unwrap();
-    assert_eq!(store.clues(&[key]).unwrap().len(), 256);
+    assert_eq!(store.clues(&[key], &[]).unwrap().len(), 256);
     store.put_runs(&[holder(257)]).unwrap();
-    assert_eq!(store.clues(&[key]).unwrap(), []);
+    assert_eq!(store.clues(&[key], &[]).unwrap(), []);
 }
 
 #[test]

@@ -6,7 +6,7 @@
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
-use hopscope_ingest::{Batch, Rejection, read_facts};
+use hopscope_ingest::{Batch, Contents, Rejection};
 use hopscope_model::TraceId;
 use hopscope_store::Result;
 
@@ -131,6 +131,6 @@ enum Admission {
 
 fn stored_spans(project: &Project, run: TraceId) -> Result<usize> {
     let parts = project.parts(run)?;
-    let spans = parts.chunks(1).flat_map(|part| read_facts(part).spans).map(|span| span.digest);
+    let spans = parts.chunks(1).flat_map(|part| Contents::of(part).spans).map(|span| span.digest);
     Ok(spans.collect::<HashSet<_>>().len())
 }

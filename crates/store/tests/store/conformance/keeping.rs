@@ -75,7 +75,9 @@ pub fn records_replace_their_last_version(backend: &dyn Backend) {
 
         let clues = || records.iter().flat_map(|record| record.clues.clone());
         let keys: Vec<_> = clues().map(|clue| clue.key).step_by(3).collect();
-        assert_eq!(sorted(store.clues(&keys).unwrap()), sorted(clues().filter(|clue| keys.contains(&clue.key))));
+        assert_eq!(sorted(store.clues(&keys, &[]).unwrap()), sorted(clues().filter(|clue| keys.contains(&clue.key))));
+        let others = clues().filter(|clue| keys.contains(&clue.key) && ![id(1), id(2)].contains(&clue.trace_id));
+        assert_eq!(sorted(store.clues(&keys, &[id(1), id(2)]).unwrap()), sorted(others));
 
         records.retain(|record| record.state.analyser != 2);
         records.sort_by_key(|record| Reverse(record.run.summary.start_time));
@@ -131,7 +133,7 @@ pub fn a_copy_is_whole_in_both_directions(backend: &dyn Backend) {
         let by_agent = store.stats(&StatsQuery { group_by: Some(Dimension::Agent), ..Default::default() });
         let parts = (store.parts(&runs).unwrap(), store.bodies(id(2), &[5, 6]).unwrap());
         let lists = (listed(store, "score.tone>2"), listed(store, "tool:fetch"), store.erased(None, 9).unwrap());
-        (parts, lists, by_agent.unwrap(), store.run_states(&runs).unwrap(), sorted(store.clues(&keys).unwrap()))
+        (parts, lists, by_agent.unwrap(), store.run_states(&runs).unwrap(), sorted(store.clues(&keys, &[]).unwrap()))
     };
     for copy in [store, super::store(&*open_embedded(last.path()).unwrap())] {
         assert_eq!(contents(&*copy), contents(&*source));

@@ -39,7 +39,7 @@ pub fn erased_runs_stay_gone(backend: &dyn Backend) {
         assert_eq!((store.run_states(&[id(1)]).unwrap(), store.document("alerts", "1").unwrap()), (vec![None], None));
         assert_eq!(store.stats(&StatsQuery::default()).unwrap()[0].figures.runs, 1);
         let keys: Vec<_> = records.iter().flat_map(|record| &record.clues).map(|clue| clue.key).collect();
-        assert_eq!(sorted(store.clues(&keys).unwrap()), sorted(records[1].clues.clone()));
+        assert_eq!(sorted(store.clues(&keys, &[]).unwrap()), sorted(records[1].clues.clone()));
         fill_two(&*store);
         store.reclaim().unwrap();
     }
