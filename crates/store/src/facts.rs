@@ -25,10 +25,10 @@ pub(crate) struct Facts {
 pub(crate) struct Name(u32);
 
 /// A place in a run's list of spans, from 1. The default is no span.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Place(u32);
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct SpanFact {
     pub id: SpanId,
     pub parent: Place,
@@ -46,7 +46,7 @@ pub(crate) struct SpanFact {
     pub call: Option<CallFact>,
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct CallFact {
     pub model: Name,
     pub provider: Name,
@@ -55,7 +55,7 @@ pub(crate) struct CallFact {
     pub cost: Option<Money>,
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct AgentFact {
     pub name: Name,
     pub invocations: u64,
@@ -68,14 +68,14 @@ pub(crate) struct AgentFact {
     pub critical: Nanos,
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct ToolFact {
     pub name: Name,
     pub calls: u64,
     pub errors: u64,
 }
 
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct HopFact {
     pub from: Name,
     pub to: Name,
@@ -133,10 +133,10 @@ impl Facts {
         }
     }
 
-    pub fn differ_only_in_scores(&self, other: &Self) -> bool {
+    /// Encodes as the same facts with no scores would.
+    pub fn without_scores(&self) -> impl Serialize {
         let Self { names, spans, agents, tools, hops, findings, scores: _, symptoms } = self;
-        (names, spans, agents, tools) == (&other.names, &other.spans, &other.agents, &other.tools)
-            && (hops, findings, symptoms) == (&other.hops, &other.findings, &other.symptoms)
+        (names, spans, agents, tools, hops, findings, Vec::<Score>::new(), symptoms)
     }
 
     pub fn name(&self, name: Name) -> Option<&Text> {

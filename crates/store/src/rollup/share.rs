@@ -56,12 +56,6 @@ pub(crate) struct Share<'a> {
 }
 
 impl Share<'_> {
-    /// Settling adds checks to a run, and usually changes nothing that is counted.
-    pub fn counts_the_same(&self, other: &Share<'_>) -> bool {
-        let summary = RunSummary { settled: other.summary.settled, ..self.summary.clone() };
-        summary == *other.summary && self.facts.differ_only_in_scores(other.facts)
-    }
-
     pub fn count(&self, facet: Facet, sink: &mut impl Sink) {
         match facet {
             Facet::Run => self.whole_run(None, sink),

@@ -46,14 +46,12 @@ pub(super) fn fold(db: &Connection, replacements: &[Replacement<'_>]) -> Result<
     let mut changes = pending_changes(db)?;
     let pending = HashSet::<i64>::from_iter(rows(db, "SELECT run FROM pending", [], |row| Ok(row.get(0)?))?);
     for Replacement { old, new, .. } in replacements.iter().filter(|it| !pending.contains(&it.run)) {
-        let old =
-            old.as_ref().map(|(summary, facts)| readable(decode(summary).and_then(|it| Ok((it, decode(facts)?)))));
-        let old = old.transpose()?.flatten();
-        let old = old.as_ref().map(|(summary, facts)| Share { summary, facts, sign: -1 });
-        let new = new.map(|run| Share { summary: &run.summary, facts: &run.facts, sign: 1 });
-        if !old.as_ref().zip(new.as_ref()).is_some_and(|(old, new)| old.counts_the_same(new)) {
-            old.into_iter().chain(new).for_each(|share| changes.add(&share));
+        if let Some((summary, facts)) = old
+            && let Some((summary, facts)) = readable(decode(summary))?.zip(readable(decode(facts))?)
+        {
+            changes.add(&Share { summary: &summary, facts: &facts, sign: -1 });
         }
+        new.inspect(|run| changes.add(&Share { summary: &run.summary, facts: &run.facts, sign: 1 }));
     }
     changes.apply(|key, change| merge(db, &key, change))?;
     execute(db, "DELETE FROM pending", []).map(drop)

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashSet;
-use hopscope_model::{Clue, ClueKey, Timestamp, TraceId};
+use hopscope_model::{Clue, ClueKey, RunSummary, Score, Timestamp, TraceId};
 use rusqlite::{Connection, Row, params, params_from_iter};
 
 use super::Project;
@@ -12,6 +12,7 @@ use super::rollups::{self, Replacement};
 use super::upkeep::is_erased;
 use crate::clues::PackedClues;
 use crate::codec::{decode, encode, readable};
+use crate::facts::Facts;
 use crate::paging::signed;
 use crate::rollup::Bucket;
 use crate::tags::Tag;
@@ -21,6 +22,7 @@ use crate::{Result, Runs, StoredRun, StoredState};
 pub(super) const SPILL: Tag = Tag(0);
 /// An append waits for at most this many runs to be written.
 const RUNS_PER_COMMIT: usize = 256;
+const DELETE_SCORES: &str = "DELETE FROM scores WHERE run = ?";
 
 impl Runs for Project {
     fn put_stored(&self, records: &[StoredRun]) -> Result<()> {
@@ -35,13 +37,13 @@ impl Runs for Project {
     }
 
     fn stored(&self, runs: &[TraceId]) -> Result<Vec<StoredRun>> {
-        const SQL: &str =
-            "SELECT summary, state, facts, clues, tags, scores FROM runs JOIN details ON run = id WHERE trace_id = ?";
+        const SQL: &str = "SELECT summary, state, facts, clues, tags, r.scores, s.scores
+            FROM runs r JOIN details d ON d.run = id LEFT JOIN scores s ON s.run = id WHERE trace_id = ?";
         let read = |row: &Row<'_>| {
             Ok(StoredRun {
                 summary: decode(blob(row, 0)?)?,
                 state: decode(blob(row, 1)?)?,
-                facts: decode(blob(row, 2)?)?,
+                facts: with_scores(row, 2, 6)?,
                 clues: decode(blob(row, 3)?)?,
                 tags: blob(row, 4)?.as_chunks().0.iter().map(|tag| Tag(i64::from_le_bytes(*tag))).collect(),
                 scores: row.get_ref(5)?.as_blob_or_null()?.map(decode).transpose()?.unwrap_or_default(),
@@ -112,6 +114,14 @@ impl Runs for Project {
     }
 }
 
+/// Joins the facts in one column and the scores, if there are any, in another.
+pub(super) fn with_scores(row: &Row<'_>, facts: usize, scores: usize) -> Result<Facts> {
+    let mut facts: Facts = decode(blob(row, facts)?)?;
+    let scores = row.get_ref(scores)?.as_blob_or_null()?.map(decode::<Vec<Score>>).transpose()?;
+    facts.scores.extend(scores.into_iter().flatten());
+    Ok(facts)
+}
+
 /// A run as it is stored, less the columns that are simply copied from its record.
 #[derive(Default)]
 struct Version {
@@ -140,7 +150,7 @@ impl Version {
             spills: spills.into_iter().flat_map(|bucket| bucket.times().start().0.to_le_bytes()).collect(),
             summary: encode(summary)?,
             clues: encode(&record.clues)?,
-            facts: encode(facts)?,
+            facts: encode(&facts.without_scores())?,
         })
     }
 
@@ -229,15 +239,23 @@ fn put<'a>(db: &Connection, record: &'a StoredRun, new: &Version) -> Result<Opti
     if (&old.clues, &old.facts) != (&new.clues, &new.facts) {
         execute(db, "INSERT OR REPLACE INTO details VALUES (?, ?, ?)", (id, &new.clues, &new.facts))?;
     }
+    match &record.facts.scores[..] {
+        [] if old.summary.is_empty() => 0,
+        [] => execute(db, DELETE_SCORES, [id])?,
+        scores => execute(db, "INSERT OR REPLACE INTO scores VALUES (?, ?)", (id, encode(&scores)?))?,
+    };
     reindex(db, id, &old, new)?;
-    let has_changed = (&old.summary, &old.facts) != (&new.summary, &new.facts);
-    Ok(has_changed.then(|| old.replaced(id, Some(record), new.share_bytes())))
+    // Settling usually changes nothing that is counted.
+    let has_same_summary =
+        || decode(&old.summary).is_ok_and(|old| RunSummary { settled: summary.settled, ..old } == *summary);
+    Ok((old.facts != new.facts || !has_same_summary()).then(|| old.replaced(id, Some(record), new.share_bytes())))
 }
 
 /// Deletes a run's record, and gives what the statistics have to count.
 pub(super) fn delete(db: &Connection, run: TraceId) -> Result<Option<Replacement<'static>>> {
     let Some((id, old)) = Version::stored(db, run)? else { return Ok(None) };
     reindex(db, id, &old, &Version::default())?;
+    execute(db, DELETE_SCORES, [id])?;
     execute(db, "DELETE FROM details WHERE run = ?", [id])?;
     execute(db, "DELETE FROM runs WHERE id = ?", [id])?;
     Ok(Some(old.replaced(id, None, 0)))

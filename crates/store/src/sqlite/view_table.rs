@@ -12,6 +12,7 @@ use rusqlite::vtab::{Context, Filters, IndexConstraintOp, IndexInfo, Module, VTa
 use rusqlite::{Connection, Error, ffi};
 
 use super::connection::{blob, each_row};
+use super::runs::with_scores;
 use crate::codec::decode;
 use crate::facts::Facts;
 use crate::views::{Read, Row, VIEWS, View};
@@ -109,7 +110,10 @@ struct ViewCursor<'a> {
 impl ViewCursor<'_> {
     fn refill(&mut self) -> rusqlite::Result<()> {
         let count = self.table.view.rows;
-        let facts = if count.is_some() { "(SELECT facts FROM details WHERE run = id)" } else { "NULL" };
+        let facts = match count {
+            None => "NULL",
+            Some(_) => "(SELECT facts FROM details WHERE run = id), (SELECT scores FROM scores WHERE run = id)",
+        };
         let only = if self.only.is_some() { "trace_id = ?2" } else { "?2 IS NULL" };
         let sql = format!("SELECT id, summary, {facts} FROM runs WHERE id > ?1 AND {only} ORDER BY id LIMIT 16");
         let source = self.table.source.lock().map_err(|error| Error::ModuleError(error.to_string()))?;
@@ -118,7 +122,7 @@ impl ViewCursor<'_> {
             before = self.after;
             let read = each_row(&source, &sql, (before, self.only), |row| {
                 self.after = row.get(0)?;
-                let facts = count.map(|_| decode(blob(row, 2)?)).transpose()?;
+                let facts = count.map(|_| with_scores(row, 2, 3)).transpose()?;
                 let rows = count.zip(facts.as_ref()).map_or(1, |(count, facts)| count(facts));
                 if rows > 0 {
                     self.runs.push(Unpacked { id: self.after, summary: decode(blob(row, 1)?)?, facts, rows });

@@ -5,3 +5,7 @@ DELETE FROM pending;
 -- Runs that the rollups do not hold. It is emptied when the file is opened.
 CREATE TABLE uncounted (run INTEGER PRIMARY KEY);
 INSERT INTO uncounted SELECT id FROM runs;
+
+-- A run's scores come when it settles, and would have all its facts written again. Until a run is written
+-- once more, they are still among its facts.
+CREATE TABLE scores (run INTEGER PRIMARY KEY, scores BLOB NOT NULL);
