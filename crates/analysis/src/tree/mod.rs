@@ -37,10 +37,9 @@ impl Tree {
         };
         let nodes = shape::grow(chosen.iter().map(seed).collect());
 
-        let mut received: Vec<_> = received.into_iter().map(Some).collect();
-        let mut spans = Vec::with_capacity(nodes.len());
-        spans.extend(nodes.iter().filter_map(|node| received[chosen[node.seed].1].take()));
-        let mut logs: Vec<_> = logs.iter().filter_map(|&(_, at)| received[at].take()).collect();
+        let order = nodes.iter().map(|node| chosen[node.seed].1).chain(logs.iter().map(|&(_, at)| at));
+        let mut spans = picked(received, order);
+        let mut logs = spans.split_off(nodes.len());
         logs.sort_by_key(|log| log.start);
 
         let mut tree = Self { spans, nodes, logs };
@@ -114,4 +113,19 @@ fn distinct(received: &[Span], wanted: impl Fn(Hints) -> bool) -> Vec<(SpanId, u
     copies.sort_unstable_by(|a, b| a.0.cmp(&b.0).then_with(|| rank(a.1).cmp(&rank(b.1))));
     copies.dedup_by_key(|&mut (id, _)| id);
     copies
+}
+
+/// The spans at these places, each of which is given once. In place, since a huge run's are most of its memory.
+fn picked(mut spans: Vec<Span>, places: impl Iterator<Item = usize>) -> Vec<Span> {
+    let (mut now_at, mut came_from) = (Vec::from_iter(0..spans.len()), Vec::from_iter(0..spans.len()));
+    let mut count = 0;
+    for place in places {
+        let at = now_at[place];
+        spans.swap(count, at);
+        came_from[at] = came_from[count];
+        now_at[came_from[at]] = at;
+        count += 1;
+    }
+    spans.truncate(count);
+    spans
 }

@@ -5,6 +5,8 @@ use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Path, Query, State};
+use axum::http::header::CONTENT_TYPE;
+use axum::response::{IntoResponse, Response};
 use hopscope_model::diff::RunDiff;
 use hopscope_model::filter::{SortKey, Test};
 use hopscope_model::{Filter, Run, Text, TraceId};
@@ -21,6 +23,7 @@ use crate::project::Project;
 use crate::search::{self, LARGEST_PAGE, RunList};
 
 const DEFAULT_PAGE: usize = 50;
+const JSON_PER_SPAN: usize = 1200;
 const MOST_LINKED_RUNS: usize = 200;
 
 pub fn routes() -> ApiRouter {
@@ -90,10 +93,14 @@ async fn get_run(
     Reader(project): Reader,
     Path(path): Path<RunPath>,
     Query(params): Query<RunParams>,
-) -> ApiResult<Run> {
+) -> Result<Response, ApiError> {
     blocking(move || {
         let run = open_run(&app, &project, &path.trace_id)?;
-        Ok(Json(if params.linked == Some(true) { with_linked(&app, &project, run)? } else { run }))
+        let run = if params.linked == Some(true) { with_linked(&app, &project, run)? } else { run };
+        // A huge run is too slow to write on a thread that serves connections, and too large to move as it grows.
+        let mut json = Vec::with_capacity(run.spans.len() * JSON_PER_SPAN);
+        serde_json::to_writer(&mut json, &run).map_err(ApiError::internal)?;
+        Ok(([(CONTENT_TYPE, "application/json")], json).into_response())
     })
     .await
 }

@@ -12,6 +12,9 @@ use crate::app::App;
 use crate::project::Project;
 use crate::{clock, eval};
 
+/// Of compressed metadata. Few spans take less, so their list seldom has to be moved as it grows.
+const BYTES_PER_SPAN: usize = 40;
+
 /// A run as it is now, and as it was last stored.
 pub struct RunUpdate {
     pub record: RunRecord,
@@ -92,6 +95,7 @@ fn contain<T>(run: TraceId, work: impl FnOnce() -> Option<T>) -> Option<T> {
 fn load<'a>(app: &'a App, parts: &[Part]) -> Option<Loaded<'a>> {
     let trace_id = parts.first()?.trace_id;
     let (mut contents, mut seen) = (Contents::default(), HashSet::default());
+    contents.spans.reserve(parts.iter().map(|part| part.metadata.len()).sum::<usize>() / BYTES_PER_SPAN);
     let (mut received, mut imported) = (Timestamp::default(), true);
     for part in parts {
         let Some(spans) = contents.add(part) else {
