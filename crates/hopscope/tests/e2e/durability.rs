@@ -62,3 +62,21 @@ fn a_resend_does_not_reopen_a_run_but_a_late_span_counts() {
     wait_until("the late call to be counted", || server.get("/api/stats")["cost_usd"] == 0.0112);
     assert_eq!(server.settled(id)["status"], "ok");
 }
+
+#[test]
+fn a_run_that_came_a_span_at_a_time_is_packed_as_one_and_reads_the_same() {
+    let mut server = Server::on(Storage::embedded(), "", &[("HOPSCOPE_LOG", "debug")]);
+    let run = small_run("Why?");
+    run.chunks(1).rev().for_each(|span| server.send(span));
+    let read = |server: &Server| {
+        let spans = run.iter().map(|span| server.get(&format!("{}/spans/{}", run_path(&run), span.id)));
+        (server.settled(&run[0].trace_id), Vec::from_iter(spans))
+    };
+    let before = read(&server);
+    wait_until("the run to be indexed", || server.log().contains("indexed"));
+    assert_eq!(read(&server), before);
+
+    server.stop();
+    let store = hopscope_store::open_embedded(&server.path("data")).unwrap().project(&Default::default()).unwrap();
+    assert_eq!(store.parts(&[run[0].trace_id.parse().unwrap()]).unwrap()[0].len(), 1);
+}
