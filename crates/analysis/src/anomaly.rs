@@ -6,7 +6,7 @@
 use std::collections::VecDeque;
 
 use hopscope_model::{
-    Finding, FindingKind, Money, Nanos, Run, RunStatus, SpanId, SpanView, Text, Timestamp, stable_hash,
+    Finding, FindingKind, Money, Nanos, OVERALL, Run, RunStatus, SpanId, SpanView, Text, Timestamp, stable_hash,
 };
 use serde::{Deserialize, Serialize};
 
@@ -230,7 +230,7 @@ impl Series {
 
 /// The agent whose span has the lowest score. A score on the whole run says nothing of whose fault it is.
 fn worst_scored(run: &Run) -> Option<(Text, SpanId)> {
-    let scores = run.scores.iter().filter(|score| score.name == "overall");
+    let scores = run.scores.iter().filter(|score| score.name == OVERALL);
     let (_, worst) = scores.filter_map(|score| score.value.zip(score.span_id)).min_by(|a, b| a.0.total_cmp(&b.0))?;
     Some((run.spans.iter().find(|span| span.span_id == worst)?.agent.clone()?, worst))
 }

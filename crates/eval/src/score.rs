@@ -1,9 +1,9 @@
 //! The scores that Hopscope gives itself, by name.
 
+pub use hopscope_model::OVERALL;
 use hopscope_model::{Score, ScoreSource, ScoreTarget, Text, Timestamp};
 
-/// The run's own score: the mean of the five scores for quality.
-pub const OVERALL: &str = "overall";
+/// A judge's [`OVERALL`] is the mean of these.
 pub(crate) const QUALITY: [&str; 5] = ["accuracy", "completeness", "citations", "coherence", "relevance"];
 pub(crate) const GOAL_ACHIEVED: &str = "goal_achieved";
 pub(crate) const THREAD_GOAL_ACHIEVED: &str = "thread_goal_achieved";

@@ -49,7 +49,7 @@ impl App {
             intake: Intake::start(&config.limits),
             background: Background::new(!backend.is_shared()),
             events: Events::default(),
-            alerts: alerts::State::new(&config.alerts)?,
+            alerts: alerts::State::new(&config.alerts),
             eval: eval::State::new(&config.eval)?,
             operation: operation::State::default(),
             stopping: watch::Sender::new(false),
@@ -66,6 +66,11 @@ impl App {
 
     pub fn is_stopping(&self) -> bool {
         *self.stopping.borrow()
+    }
+
+    pub fn until_stopping(&self) -> impl Future<Output = ()> + use<> {
+        let mut stopping = self.stopping.subscribe();
+        async move { drop(stopping.wait_for(|stopping| *stopping).await) }
     }
 
     /// The projects that this server has open.

@@ -46,6 +46,9 @@ pub trait Backend: Send + Sync {
     /// Takes or renews the right to do the background work for `term`. Always true if not shared.
     /// The term counts from before the call, and one of zero gives the right up.
     fn lease(&self, holder: &str, term: Nanos) -> Result<bool>;
+
+    /// Whether a server has asked for the lease in the last day or so. Always false if not shared.
+    fn is_in_service(&self) -> Result<bool>;
 }
 
 /// One project's data.
@@ -183,7 +186,7 @@ pub trait Upkeep {
     fn run_sizes(&self, runs: &[TraceId]) -> Result<Vec<RunSize>>;
 
     /// Gets removed bytes out of the files and gives the space back. Does nothing if there are none.
-    fn reclaim(&self) -> Result<()>;
+    fn reclaim(&self, haste: Haste) -> Result<()>;
 
     fn disk_bytes(&self) -> Result<u64>;
 

@@ -126,6 +126,14 @@ pub enum Removal {
     Expire,
 }
 
+/// How soon the bytes of expired and thinned runs are to go. Those of erased runs always go at once.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Haste {
+    /// A store for which it is costly may wait and do many together.
+    Routine,
+    Now,
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct RunSize {
     pub body_bytes: u64,

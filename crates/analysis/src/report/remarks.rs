@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
-use hopscope_model::{Annotation, Finding, Remark, Score, ScoreTarget};
+use hopscope_model::{Annotation, Finding, OVERALL, Remark, Score, ScoreTarget};
 
 use crate::tree::Tree;
 
@@ -34,7 +34,7 @@ impl Remarks {
     }
 
     pub fn overall(&self) -> Option<f64> {
-        let values = || self.scores.iter().filter(|score| score.name == "overall").filter_map(|score| score.value);
+        let values = || self.scores.iter().filter(|score| score.name == OVERALL).filter_map(|score| score.value);
         values().next().map(|_| values().sum::<f64>() / values().count() as f64)
     }
 }

@@ -66,6 +66,13 @@ impl Keys {
         Ok((key, secret))
     }
 
+    /// For a copy of the store, which may hold keys that have been revoked in the original since.
+    pub fn revoke_all_but(&self, original: &Self) -> Result<()> {
+        let kept = original.list()?;
+        let mut revoked = self.list()?.into_iter().filter(|key| kept.iter().all(|other| other.id != key.id));
+        revoked.try_for_each(|key| self.revoke(&key))
+    }
+
     /// Does not block.
     pub fn recent(&self, secret: &str) -> Option<Key> {
         let recent = self.recent.read();

@@ -136,6 +136,12 @@ impl<'a> Edit<'a> {
         Ok(())
     }
 
+    /// For background work. A successor would have given the same alerts other ids.
+    pub fn commit_as_leader(self) -> Result<()> {
+        self.app.background.confirm_lead()?;
+        self.commit()
+    }
+
     pub fn commit(self) -> Result<()> {
         if !self.documents.is_empty() {
             self.project.store.put_documents(COLLECTION, &self.documents)?;

@@ -47,14 +47,14 @@ pub struct State {
 }
 
 impl State {
-    pub fn new(settings: &Settings) -> anyhow::Result<Self> {
-        Ok(Self {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
             baselines: anomalies::Baselines::default(),
             activity: watch::Activity::default(),
             couriers: settings.sinks.iter().map(|sink| (sink.name.clone(), Arc::default())).collect(),
             editing: Mutex::default(),
             listeners: Arc::default(),
-        })
+        }
     }
 }
 

@@ -61,7 +61,7 @@ pub fn observe(app: &App, project: &Arc<Project>, updates: &[RunUpdate]) -> Resu
             let before = raised.remove(&run.summary.trace_id.to_string()).unwrap_or_default();
             reconcile(&mut edit, run, problems, before, &stored)?;
         }
-        edit.commit()?;
+        edit.commit_as_leader()?;
     }
     if updates.iter().any(|update| update.live) {
         app.alerts.activity.note(&project.name);

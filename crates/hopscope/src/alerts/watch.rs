@@ -141,7 +141,7 @@ impl Watcher {
             self.kept_since.remove(&id);
             ended.push(key);
         }
-        edit.commit()?;
+        edit.commit_as_leader()?;
         ledger::delete(project, &ended)
     }
 }

@@ -7,6 +7,7 @@ use hopscope_store::{Copied, copy_project, open_embedded, open_url};
 use indicatif::ProgressBar;
 
 use super::outln;
+use crate::access::Keys;
 
 #[derive(clap::Args)]
 pub struct MoveOptions {
@@ -22,6 +23,10 @@ pub fn run(options: MoveOptions) -> anyhow::Result<()> {
     // Opening would make a data folder of a mistyped path.
     anyhow::ensure!(options.data.join("projects").is_dir(), "{} is not a data folder", options.data.display());
     let (source, target) = (open_embedded(&options.data)?, open_url(&options.to)?);
+    anyhow::ensure!(
+        !target.is_in_service()?,
+        "servers have used that database, and a move would undo what they changed; move to a new one"
+    );
     for name in source.projects()? {
         let progress = ProgressBar::new_spinner();
         let report = |copied: Copied| progress.set_message(format!("{name}: {} runs", copied.runs));
@@ -31,6 +36,9 @@ pub fn run(options: MoveOptions) -> anyhow::Result<()> {
             outcome.with_context(|| format!("project {name} is not whole yet; run the command again to resume"))?;
         outln!("{name}: {runs} runs ({runs_present} were there already) and {documents} documents");
     }
+    let [original, copy] =
+        [source, target].map(|store| store.project(&Default::default()).map(|it| Keys::new(it, false)));
+    copy?.revoke_all_but(&original?)?;
     outln!("Start servers with `hopscope serve --store URL`.");
     Ok(())
 }

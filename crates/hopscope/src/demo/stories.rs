@@ -1,5 +1,6 @@
 //! What the demo's made-up agents do, and how it goes wrong.
 
+use hopscope_model::OVERALL;
 use serde_json::json;
 
 use super::trace::{Outcome, Role, Trace, message};
@@ -102,7 +103,7 @@ fn workflow(
         trace.set(json!({"gen_ai.output.messages": [message("assistant", answer)]}));
         let lowest = if fault == Fault::Loop { 12 } else { 18 };
         let score = f64::from(trace.rng.u8(lowest..lowest + 7)) / 5.0;
-        trace.score("overall", score);
+        trace.score(OVERALL, score);
     }
     trace.end(outcome.err());
 }

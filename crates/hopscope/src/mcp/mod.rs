@@ -23,7 +23,7 @@ use source::Source;
 use tools::Tools;
 
 /// Each request gets tools that are bound to its caller's project, and nothing is kept between requests.
-pub fn router(_: &Arc<App>) -> Router<Arc<App>> {
+pub fn router() -> Router<Arc<App>> {
     let serve = |State(app): State<Arc<App>>, Reader(project): Reader, request: Request| async move {
         let tools = Tools(Arc::new(Source::Local(app, project)));
         // The guard has checked Host and Origin, and knows when other names than loopback's are right.

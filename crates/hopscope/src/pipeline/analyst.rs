@@ -22,6 +22,8 @@ const PARTS_WORTH_A_PASS: usize = 2048;
 const RUNS_PER_BATCH: usize = 256;
 /// Of compressed metadata, which takes about twenty times as much once loaded and analysed.
 const BYTES_PER_BATCH: usize = 1 << 20;
+/// Each query to a shared store has a cost of its own, which larger batches spread.
+const SHARED_BATCH_FACTOR: usize = 4;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// So long without a request means that a burst is over.
@@ -75,6 +77,10 @@ fn let_spans_gather(app: &App, longest: Duration, parts_before: usize) {
     }
 }
 
+fn batch_factor(app: &App) -> usize {
+    if app.backend.is_shared() { SHARED_BATCH_FACTOR } else { 1 }
+}
+
 fn parts_appended(app: &App) -> usize {
     app.projects().iter().map(|project| project.parts_appended()).sum()
 }
@@ -118,7 +124,7 @@ impl Analyst {
             if app.is_stopping() {
                 return Ok(None);
             }
-            let due = self.schedule.take_due(now, RUNS_PER_BATCH);
+            let due = self.schedule.take_due(now, RUNS_PER_BATCH * batch_factor(app));
             self.update(app, &due)?;
         }
         let repairing = self.repair_history(app)?;
@@ -150,7 +156,7 @@ impl Analyst {
         for parts in runs {
             bytes += parts.iter().map(|part| part.metadata.len()).sum::<usize>();
             batch.push(parts);
-            if bytes >= BYTES_PER_BATCH {
+            if bytes >= BYTES_PER_BATCH * batch_factor(app) {
                 self.update_batch(app, std::mem::take(&mut batch), due)?;
                 bytes = 0;
             }

@@ -7,6 +7,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use hopscope_model::Nanos;
+use hopscope_store::StoreError;
 use parking_lot::{Condvar, Mutex};
 
 use crate::app::App;
@@ -67,6 +68,12 @@ impl Background {
     /// Whether this server is the one that does the background work.
     pub fn is_leader(&self) -> bool {
         self.leader_until.as_ref().is_none_or(|until| Instant::now() < *until.lock())
+    }
+
+    /// For just before a write that a successor may have made already, in case this server has stalled.
+    pub fn confirm_lead(&self) -> Result<(), StoreError> {
+        let lost = || StoreError::Unavailable("this server's lease on the background work has run out".into());
+        self.is_leader().then_some(()).ok_or_else(lost)
     }
 
     /// Changes when this server takes the work over. What a worker remembers from before is then stale.

@@ -1,7 +1,6 @@
 //! Accepts connections, plain or TLS, within the limits on their number and slowness.
 
 mod patience;
-mod turns;
 
 use std::net::SocketAddr;
 use std::sync::Arc;
@@ -56,15 +55,12 @@ pub fn tls_acceptor(files: &TlsFiles) -> anyhow::Result<TlsAcceptor> {
 pub async fn serve(app: Arc<App>, listener: TcpListener, router: Router, tls: Option<TlsAcceptor>) {
     let (room, patience) = (room_for(app.config.limits.connections), app.config.limits.patience.0.to_std());
     let time_body = move |request: Request| async move { request.map(|body| TimedBody::wrap(body, patience)) };
-    let router = router
-        .layer(middleware::from_fn_with_state(app.clone(), turns::open_in_turn))
-        .layer(middleware::map_request(time_body));
+    let router = router.layer(middleware::map_request(time_body));
     let connections = GracefulShutdown::new();
-    let mut stopping = app.stopping.subscribe();
     loop {
         let accepted = tokio::select! {
             accepted = listener.accept() => accepted,
-            () = async { drop(stopping.wait_for(|stopping| *stopping).await) } => break,
+            () = app.until_stopping() => break,
         };
         let mut stream = match accepted {
             Ok((stream, _)) => stream,

@@ -4,6 +4,7 @@ mod body;
 mod grpc;
 mod listen;
 mod otlp_http;
+mod turns;
 mod ui;
 
 use std::net::{SocketAddr, ToSocketAddrs};
@@ -81,8 +82,9 @@ fn router(app: &Arc<App>) -> Router {
     api::router()
         .merge(otlp_http::router())
         .merge(grpc::router())
-        .merge(mcp::router(app))
+        .merge(mcp::router())
         .fallback(ui::serve)
+        .layer(middleware::from_fn_with_state(app.clone(), turns::open_in_turn))
         .layer(middleware::from_fn_with_state(app.clone(), access::guard))
         .layer(middleware::from_fn(grpc::errors_as_status))
         .layer(middleware::map_response(api::errors_as_json))

@@ -4,15 +4,13 @@ use std::sync::Arc;
 
 use axum::body::{Body, HttpBody};
 use axum::extract::{Request, State};
-use axum::http::{Method, StatusCode};
+use axum::http::Method;
 use axum::middleware::Next;
 use axum::response::Response;
 use bytes::Bytes;
 use http_body_util::BodyExt;
-use tokio::sync::OwnedSemaphorePermit;
-use tokio::time::timeout;
 
-use crate::api::ApiError;
+use crate::api::{ApiError, ReadTurn};
 use crate::app::App;
 
 const OPENING_PATHS: [&str; 2] = ["/api/runs/", "/api/diff"];
@@ -20,16 +18,13 @@ const OPENING_PATHS: [&str; 2] = ["/api/runs/", "/api/diff"];
 const SMALL_ANSWER: u64 = 4 << 20;
 
 pub async fn open_in_turn(State(app): State<Arc<App>>, request: Request, next: Next) -> Result<Response, ApiError> {
-    let opens = OPENING_PATHS.iter().any(|path| request.uri().path().starts_with(path));
+    let path = request.uri().path();
+    // An agent waits for its brake, which opens nothing.
+    let opens = OPENING_PATHS.iter().any(|start| path.starts_with(start)) && !path.ends_with("/brake");
     if !opens || !matches!(*request.method(), Method::GET | Method::HEAD) {
         return Ok(next.run(request).await);
     }
-    let limits = &app.config.limits;
-    let Ok(Ok(turn)) = timeout(limits.patience.0.to_std(), app.intake.run_reads.clone().acquire_owned()).await else {
-        app.operation.count_refusal("too_many_run_reads");
-        let message = format!("the server is at limits.run_reads ({}); retry shortly", limits.run_reads);
-        return Err(ApiError::new(StatusCode::SERVICE_UNAVAILABLE, message));
-    };
+    let turn = ReadTurn::take(&app).await?;
     // The work goes on if the client hangs up, so the turn must too. Nor may a body that never comes hold it.
     let answering = tokio::spawn(async move { (next.run(request.map(|_| Body::empty())).await, turn) });
     let (response, turn) = answering.await.map_err(ApiError::internal)?;
@@ -37,7 +32,7 @@ pub async fn open_in_turn(State(app): State<Arc<App>>, request: Request, next: N
 }
 
 /// The connection takes a frame at once and sends it at the client's pace, so the turn goes with the bytes.
-fn holding(body: Body, turn: OwnedSemaphorePermit) -> Body {
+fn holding(body: Body, turn: ReadTurn) -> Body {
     let turn = Arc::new(turn);
     Body::new(
         body.map_frame(move |frame| frame.map_data(|bytes| Bytes::from_owner(Held { bytes, _turn: turn.clone() }))),
@@ -46,7 +41,7 @@ fn holding(body: Body, turn: OwnedSemaphorePermit) -> Body {
 
 struct Held {
     bytes: Bytes,
-    _turn: Arc<OwnedSemaphorePermit>,
+    _turn: Arc<ReadTurn>,
 }
 
 impl AsRef<[u8]> for Held {

@@ -148,7 +148,8 @@ fn a_server_without_clickhouse_says_so_and_keeps_the_password() {
 fn a_folder_moves_whole_and_a_second_move_adds_what_is_missing() {
     const KEYED: &str = "[server]\nrequire_keys = true";
     let (mut old, storage) = (Server::on(Storage::embedded(), KEYED, &[]), Storage::clickhouse());
-    let arguments = ["move", "--data", "data", "--to", &storage.arguments[1]];
+    let arguments = ["move", "--data", "data", "--to", &storage.arguments[1].clone()];
+    let revoked = old.post("/api/keys", &json!({"name": "former", "scope": "read"}));
     let [first, second, open] = ["heat pumps", "tides", "open"].map(small_run);
     old.send(&first);
     old.settled(&first[0].trace_id);
@@ -157,6 +158,7 @@ fn a_folder_moves_whole_and_a_second_move_adds_what_is_missing() {
     assert!(old.cli(&arguments).contains("default: 1 runs (0 were there already)"));
 
     old.launch();
+    old.cli(&["keys", "revoke", revoked["id"].as_str().unwrap()]);
     old.send(&[&second[..], &open[1..]].concat());
     old.settled(&second[0].trace_id);
     let span = format!("{}/spans/{}", run_path(&first), first[2].id);
@@ -170,5 +172,6 @@ fn a_folder_moves_whole_and_a_second_move_adds_what_is_missing() {
     assert_eq!((paths.each_ref().map(|path| new.get(path)), new.query("/api/stats", "status:ok")), (answers, stats));
     new.send(&open[..1]);
     assert_eq!(new.settled(&open[0].trace_id)["cost_usd"], 0.0084);
+    assert!(failure(&mut old.command(&arguments)).contains("servers have used that database"));
     assert!(failure(&mut old.command(&["move", "--data", "typo", "--to", "x"])).contains("typo is not a data folder"));
 }

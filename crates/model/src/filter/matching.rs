@@ -1,7 +1,7 @@
 //! What a filter means. Every store's SQL must agree with this.
 
 use super::{Filter, Measure, Test, model_spellings};
-use crate::Run;
+use crate::{OVERALL, Run};
 
 impl Filter {
     /// Phrases pass, negated or not, because a [`Run`] has no bodies.
@@ -49,7 +49,7 @@ fn measured(measure: &Measure, run: &Run) -> Option<f64> {
         Measure::Spans => Some(summary.span_count as f64),
         Measure::Errors => Some(summary.error_count as f64),
         Measure::Hops => Some(summary.hop_count as f64),
-        Measure::Score(name) if *name == "overall" => summary.score,
+        Measure::Score(name) if *name == OVERALL => summary.score,
         Measure::Score(name) => mean_score(run, name),
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 use std::ops::Range;
 
 use super::{Comparison, Filter, Measure, Term, Test};
-use crate::{FindingKind, Nanos, RunClass, RunStatus, Text, Timestamp};
+use crate::{FindingKind, Nanos, OVERALL, RunClass, RunStatus, Text, Timestamp};
 
 const MAX_TERMS: usize = 64;
 const MAX_CHARS: usize = 4096;
@@ -177,7 +177,7 @@ fn measure(key: &str, name: &str) -> Option<Measure> {
         "spans" => Measure::Spans,
         "errors" => Measure::Errors,
         "hops" => Measure::Hops,
-        "score" => Measure::Score(if name.is_empty() { "overall" } else { name }.into()),
+        "score" => Measure::Score(if name.is_empty() { OVERALL } else { name }.into()),
         _ => return None,
     })
 }

@@ -16,9 +16,11 @@ pub(super) const LONGEST_REQUEST: Duration = Duration::from_secs(60);
 const MAX_ERROR_BYTES: u64 = 64 << 10;
 
 /// What our queries rely on, whatever the user's profile says.
-const SETTINGS: [(&str, &str); 9] = [
+const SETTINGS: [(&str, &str); 10] = [
     // A failure is then a status, and never an answer that stops short.
     ("wait_end_of_query", "1"),
+    // An answer that is held back would otherwise always go through a file.
+    ("http_response_buffer_size", "4194304"),
     // Writes come in batches already, and each is waited for.
     ("async_insert", "0"),
     // Writing the same rows again is how they are given a later version.

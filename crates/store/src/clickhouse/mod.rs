@@ -75,6 +75,10 @@ impl Backend for Database {
     fn lease(&self, holder: &str, term: Nanos) -> Result<bool> {
         self.lease.take(&self.client, holder, term)
     }
+
+    fn is_in_service(&self) -> Result<bool> {
+        self.client.row("SELECT count() > 0 FROM leases")
+    }
 }
 
 struct Project {

@@ -80,7 +80,11 @@ impl Parts for Project {
         if replaced.is_empty() && !old.is_empty() {
             return Ok(());
         }
-        self.write_parts(new, "batch", |_, _| 0_u64)?;
+        let place = replaced.iter().map(|(_, place)| *place).max_by_key(|(_, arrived)| *arrived);
+        match place {
+            Some(place) => self.write_parts(new, "batch, arrived", |_, _| place)?,
+            None => self.append(new)?,
+        }
         let kept: HashSet<_> = new.iter().map(|part| (part.trace_id, part.received, part.digest)).collect();
         let gone = replaced.into_iter().filter(|(key, _)| !kept.contains(key));
         self.insert("parts", "trace_id, received, digest, batch, arrived, deleted", gone.map(|row| (row, true)))

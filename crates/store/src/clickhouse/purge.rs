@@ -11,11 +11,13 @@ use super::client::LONGEST_REQUEST;
 use super::wire::{of_runs, text};
 use super::{NOW, Project};
 use crate::paging::signed;
-use crate::{Result, StoreError};
+use crate::{Haste, Result, StoreError};
 
 const RUNS_PER_PURGE: usize = 100_000;
 const REMOVALS_PER_PURGE: usize = 500;
 const SECOND_PASS_AFTER: Duration = LONGEST_REQUEST.saturating_mul(2);
+/// Parts lie in order of id, so a mutation rewrites most of a week however few runs it is for.
+const ROUTINE_PURGE_EVERY: Duration = Duration::from_secs(6 * 3600);
 /// Mutations go on after this, but the caller has other work.
 const LONGEST_WAIT: Duration = Duration::from_secs(20);
 const POLL: Duration = Duration::from_millis(100);
@@ -71,10 +73,18 @@ impl Project {
         Ok(time)
     }
 
-    pub(super) fn purge(&self) -> Result<()> {
+    pub(super) fn purge(&self, haste: Haste) -> Result<()> {
+        let routine_is_due = || {
+            self.client.row(&format!(
+                "SELECT count() > 0 FROM removals FINAL WHERE {} AND passes = 0 AND time < {NOW} - {}",
+                self.own,
+                signed(ROUTINE_PURGE_EVERY.as_nanos())
+            ))
+        };
+        let only_erasures = haste == Haste::Routine && !routine_is_due()?;
         loop {
             self.await_mutations()?;
-            match self.due_removals()? {
+            match self.due_removals(only_erasures)? {
                 due if due.is_empty() => return Ok(()),
                 due => self.start_purging(due)?,
             }
@@ -100,10 +110,11 @@ impl Project {
     }
 
     /// Erasures come first.
-    fn due_removals(&self) -> Result<Vec<Removed>> {
+    fn due_removals(&self, only_erasures: bool) -> Result<Vec<Removed>> {
+        let kinds = if only_erasures { format!("kind = {}", Kind::Erase as u8) } else { "true".into() };
         let rows = self.client.rows(&format!(
             "SELECT time, id, kind, passes, runs FROM removals FINAL
-            WHERE {} AND (passes = 0 OR passes = 1 AND time < {NOW} - {})
+            WHERE {} AND {kinds} AND (passes = 0 OR passes = 1 AND time < {NOW} - {})
             QUALIFY sum(length(runs)) OVER (ORDER BY kind, time, id) <= {RUNS_PER_PURGE}
             ORDER BY kind, time, id LIMIT {REMOVALS_PER_PURGE}",
             self.own,

@@ -1,7 +1,7 @@
 //! Reads over many runs.
 
 use foldhash::HashMap;
-use hopscope_model::filter::{SortKey, Test};
+use hopscope_model::filter::{SortKey, Term, Test};
 use hopscope_model::stats::{Dimension, MapEdge, StatsRow};
 use hopscope_model::{Filter, RunSummary, StatsQuery, Text, TraceId};
 
@@ -24,7 +24,14 @@ impl Queries for Project {
             let times = cursor.narrow(times_of(&query.filter));
             format!("{} AND {}", starting(&times), after(&cursor, query.sort, query.ascending))
         });
-        let runs = self.summaries(&format!("{matching} AND {rest}"), &order(query.sort, query.ascending), wanted)?;
+        let (condition, order) = (format!("{matching} AND {rest}"), order(query.sort, query.ascending));
+        let is_of_time = |term: &Term| matches!(term.test, Test::Since(_) | Test::Until(_) | Test::Class(_));
+        let runs = if query.sort == SortKey::StartTime && !query.ascending && query.filter.terms.iter().all(is_of_time)
+        {
+            self.newest(&condition, wanted)?
+        } else {
+            self.summaries(&condition, &order, wanted)?
+        };
         let total = match query.cursor.is_none() && runs.len() < wanted {
             true => runs.len() as u64,
             false => self.client.row(&format!(
@@ -117,7 +124,24 @@ impl Queries for Project {
 
 impl Project {
     fn recent_runs(&self) -> Result<Vec<RunSummary>> {
-        self.summaries(&self.matching(&Filter::default()), &order(SortKey::StartTime, false), RECENT_RUNS)
+        self.newest(&self.matching(&Filter::default()), RECENT_RUNS)
+    }
+
+    /// For a condition that most runs pass. `FINAL` reads its whole range, so the range is found without it.
+    fn newest(&self, condition: &str, limit: usize) -> Result<Vec<RunSummary>> {
+        const VERSIONS_PER_RUN: usize = 8;
+        let (order, rows) = (order(SortKey::StartTime, false), signed(limit.saturating_mul(VERSIONS_PER_RUN)));
+        let (since, has_all): (i64, bool) = self.client.row(&format!(
+            "SELECT min(start), count() < {rows}
+            FROM (SELECT start FROM records WHERE {condition} ORDER BY start DESC LIMIT {rows})"
+        ))?;
+        let sql = format!(
+            "SELECT summary FROM records FINAL WHERE {condition} AND start >= {since} {order} LIMIT {}",
+            signed(limit)
+        );
+        let mut runs = Vec::new();
+        self.client.each(&sql, |Blob(summary): Blob| readable(decode(&summary)).map(|run| runs.extend(run)))?;
+        if has_all || runs.len() == limit { Ok(runs) } else { self.summaries(condition, &order, limit) }
     }
 
     fn summaries(&self, condition: &str, order: &str, limit: usize) -> Result<Vec<RunSummary>> {

@@ -8,7 +8,7 @@ CREATE TABLE parts (
     digest UInt64,
     received Int64 CODEC(T64, ZSTD(1)),
     origin UInt8,
-    -- Names the insert, for the reader of changes. 0 if the part is not a change.
+    -- Names the insert, for the reader of changes.
     batch UInt64 CODEC(ZSTD(1)),
     version Int64 DEFAULT {now} CODEC(ZSTD(1)),
     -- A replacement keeps it, so that a merge cannot hide a change.

@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use hopscope_model::filter::{Measure, SortKey, Term, Test};
-use hopscope_model::{Filter, Timestamp};
+use hopscope_model::{Filter, OVERALL, Timestamp};
 
 use super::Project;
 use super::record::sort_column;
@@ -51,7 +51,7 @@ impl Project {
                     Measure::Spans => "run_span_count",
                     Measure::Errors => "run_error_count",
                     Measure::Hops => "run_hop_count",
-                    Measure::Score(name) if *name == "overall" => "run_score",
+                    Measure::Score(name) if *name == OVERALL => "run_score",
                     Measure::Score(name) => {
                         &format!("if(mapContains(mean_scores, {0}), mean_scores[{0}], NULL)", text(name.as_str()))
                     }

@@ -10,7 +10,7 @@ use super::client::Client;
 use super::purge::Kind;
 use super::wire::{id, of_runs, text};
 use crate::paging::signed;
-use crate::{Removal, Result, RunSize, StoreError, Upkeep, copy_project, open_embedded};
+use crate::{Haste, Removal, Result, RunSize, StoreError, Upkeep, copy_project, open_embedded};
 
 const RUNS_PER_STEP: usize = 10_000;
 
@@ -48,8 +48,8 @@ impl Upkeep for Project {
         Ok(runs.iter().map(|run| sizes.get(run).copied().unwrap_or_default()).collect())
     }
 
-    fn reclaim(&self) -> Result<()> {
-        self.purge()
+    fn reclaim(&self, haste: Haste) -> Result<()> {
+        self.purge(haste)
     }
 
     fn disk_bytes(&self) -> Result<u64> {

@@ -162,7 +162,8 @@ impl Cell {
         let [input_tokens, output_tokens, cache_read_tokens, cache_write_tokens, reasoning_tokens, total_tokens, _] =
             self.spent.sums.map(Sum::unsigned);
         let cost = self.spent.sums[6];
-        let percentile = |percent| self.durations.percentile(percent).map(|nanos| Nanos(nanos.cast_signed()));
+        let [p50_ms, p95_ms, p99_ms] =
+            self.durations.percentiles([50, 95, 99]).map(|nanos| Some(Nanos(nanos?.cast_signed())));
         Figures {
             runs: whole(self.runs),
             spans: whole(self.spans),
@@ -181,9 +182,9 @@ impl Cell {
                 .zip(input_tokens.filter(|input| *input > 0))
                 .map(|(read, input)| read as f64 / input as f64),
             mean_ms: self.duration.mean().map(|nanos| Nanos(nanos.round() as i64)),
-            p50_ms: percentile(50),
-            p95_ms: percentile(95),
-            p99_ms: percentile(99),
+            p50_ms,
+            p95_ms,
+            p99_ms,
             mean_score: self.score.mean().map(|score| score / SCORE_SCALE),
         }
     }

@@ -104,14 +104,13 @@ impl Sketch {
     }
 
     /// By nearest rank. The sketch must be compact.
-    pub fn percentile(&self, percent: i64) -> Option<u64> {
-        let total: i64 = self.entries().map(|(_, count)| count).sum();
-        let mut seen = 0;
-        let reached = self.entries().find(|(_, count)| {
-            seen += count;
-            seen * 100 >= total * percent
+    pub fn percentiles<const N: usize>(&self, percents: [i64; N]) -> [Option<u64>; N] {
+        let (mut total, mut ranks) = (0, Vec::new());
+        self.entries().for_each(|(value, count)| {
+            total += count;
+            ranks.push((total, value));
         });
-        reached.map(|(value, _)| value)
+        percents.map(|percent| ranks.iter().find(|(rank, _)| rank * 100 >= total * percent).map(|(_, value)| *value))
     }
 }
 
@@ -156,7 +155,7 @@ mod tests {
         sketch.compact();
         for percent in 1..=100 {
             let exact = (percent as f64 * 100.0).powi(2);
-            assert!((sketch.percentile(percent).unwrap() as f64 / exact - 1.0).abs() < 0.01);
+            assert!((sketch.percentiles([percent])[0].unwrap() as f64 / exact - 1.0).abs() < 0.01);
         }
         (1..=10_000_u64).for_each(|n| sketch.add(n * n, -1));
         sketch.compact();

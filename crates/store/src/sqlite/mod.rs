@@ -72,6 +72,10 @@ impl Backend for Embedded {
     fn lease(&self, _holder: &str, _term: Nanos) -> Result<bool> {
         Ok(true)
     }
+
+    fn is_in_service(&self) -> Result<bool> {
+        Ok(false)
+    }
 }
 
 /// Fields close in this order. Whoever needs both writers takes `search` first.

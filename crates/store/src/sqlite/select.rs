@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 use hopscope_model::filter::{Measure, SortKey, Term, Test};
-use hopscope_model::{Filter, Text, Timestamp};
+use hopscope_model::{Filter, OVERALL, Text, Timestamp};
 use rusqlite::functions::FunctionFlags;
 use rusqlite::types::Value;
 use rusqlite::{Connection, Params, params_from_iter};
@@ -202,7 +202,7 @@ fn condition(term: &Term) -> Option<(String, Vec<Value>)> {
                 Measure::Spans => ("r.spans", None),
                 Measure::Errors => ("r.errors", None),
                 Measure::Hops => ("r.hops", None),
-                Measure::Score(name) if *name == "overall" => ("r.score", None),
+                Measure::Score(name) if *name == OVERALL => ("r.score", None),
                 Measure::Score(name) => ("score_named(r.scores, ?)", Some(name.to_string().into())),
             };
             return Some((

@@ -12,7 +12,7 @@ use super::folder::{self, Files};
 use super::rollups::{self, Replacement};
 use super::{Project, runs};
 use crate::paging::signed;
-use crate::{Removal, Result, RunSize, StoreError, Upkeep};
+use crate::{Haste, Removal, Result, RunSize, StoreError, Upkeep};
 
 /// An append waits for at most this many runs to be removed.
 const RUNS_PER_COMMIT: usize = 64;
@@ -59,7 +59,7 @@ impl Upkeep for Project {
         })
     }
 
-    fn reclaim(&self) -> Result<()> {
+    fn reclaim(&self, _: Haste) -> Result<()> {
         if !self.reclaimable.swap(false, Ordering::SeqCst) {
             return Ok(());
         }

@@ -6,7 +6,7 @@ mod database;
 use std::sync::Arc;
 
 use hopscope_model::{Nanos, StatsQuery, Timestamp};
-use hopscope_store::{Backend, ChangeCursor, Removal, SqlLimits, StoreError, open_url};
+use hopscope_store::{Backend, ChangeCursor, Haste, ListQuery, Removal, SqlLimits, StoreError, open_url};
 use serde_json::json;
 
 use self::database::Database;
@@ -74,6 +74,33 @@ fn changes_report_a_late_commit_and_repeat_nothing() {
 
 #[test]
 #[ignore = "needs ClickHouse"]
+fn a_repacked_run_keeps_its_arrival_and_one_that_lost_it_gets_it_back() {
+    let (backend, database) = open();
+    let changed = || sorted(store(&*backend).changes(ChangeCursor::default(), 9).unwrap().runs);
+    store(&*backend).append(&[part(1, 1, "same")]).unwrap();
+    store(&*backend).replace_parts(id(1), &[1], &[part(1, 1, "same")]).unwrap();
+    database.sql(&format!("INSERT INTO parts (project, trace_id) SELECT 'default', '{}'", id(2).get())).unwrap();
+    database.sql("OPTIMIZE TABLE parts FINAL").unwrap();
+    assert_eq!(changed(), [id(1)]);
+    server(&database);
+    assert_eq!(changed(), sorted([id(1), id(2)]));
+}
+
+#[test]
+#[ignore = "needs ClickHouse"]
+fn the_newest_runs_are_found_behind_many_old_versions() {
+    let (backend, database) = open();
+    let (store, mut records) = (store(&*backend), [1, 2, 3].map(good_record));
+    database.sql("SYSTEM STOP MERGES records").unwrap();
+    records.iter_mut().zip(1..).for_each(|(record, start)| record.run.summary.start_time = Timestamp(start));
+    store.put_runs(&records).unwrap();
+    (0..17).for_each(|_| store.put_runs(&records[2..]).unwrap());
+    let page = store.list(&ListQuery { limit: 1, ..ListQuery::default() }).unwrap();
+    assert_eq!((page.runs[0].trace_id, page.total, page.next_cursor.is_some()), (id(3), 3, true));
+}
+
+#[test]
+#[ignore = "needs ClickHouse"]
 fn racing_writers_leave_one_version_of_a_run_before_any_merge() {
     let (backend, database) = open();
     database.sql("SYSTEM STOP MERGES records").unwrap();
@@ -114,7 +141,9 @@ fn reclaiming_purges_what_was_removed_and_nothing_else() {
         Vec::from_iter(tables.into_iter().filter(|table| count(table) != "0")).join(" ")
     };
     let with_word = |word| holders(&format!("position(toString(tuple(*)), '{word}') > 0"));
-    store.reclaim().unwrap();
+    store.reclaim(Haste::Routine).unwrap();
+    assert_eq!(["erasedword", "thinnedword"].map(|word| with_word(word).is_empty()), [true, false]);
+    store.reclaim(Haste::Now).unwrap();
     let found = ["erasedword", "expiredword", "thinnedword", "returnedword", "elsewhere"].map(with_word);
     assert_eq!(found, ["", "documents", "", "parts records words documents", "parts records words documents"]);
 
@@ -122,7 +151,7 @@ fn reclaiming_purges_what_was_removed_and_nothing_else() {
     database
         .sql("INSERT INTO removals SELECT project, 0, id, kind, passes, runs FROM removals FINAL WHERE kind = 0")
         .unwrap();
-    store.reclaim().unwrap();
+    store.reclaim(Haste::Now).unwrap();
     assert_eq!(holders(&format!("project = 'default' AND trace_id = '{}'", id(1).get())), "");
     assert_eq!((listed(&*store, ""), listed(&*other, "elsewhere")), (sorted([id(3), id(4)]), vec![id(1)]));
     assert_eq!(store.parts(&[id(3)]).unwrap()[0][0].metadata, part(3, 1, "").metadata);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use fastrand::Rng;
 use hopscope_model::{Nanos, StatsQuery};
-use hopscope_store::{Backend, ChangeCursor, Removal, SqlLimits, StoreError, open_embedded};
+use hopscope_store::{Backend, ChangeCursor, Haste, Removal, SqlLimits, StoreError, open_embedded};
 use tempfile::{TempDir, tempdir};
 
 use crate::conformance::removing::fill;
@@ -106,13 +106,13 @@ fn erased_bytes_leave_the_files() {
         numbers
     };
     assert_eq!(in_files().len(), 600);
-    store.reclaim().unwrap();
+    store.reclaim(Haste::Now).unwrap();
     let full = store.disk_bytes().unwrap();
     rng.shuffle(&mut runs);
     while runs.len() > 60 {
         let erased: Vec<_> = runs.drain(..60).map(|(number, _)| id(number)).collect();
         store.remove(&erased, Removal::Erase).unwrap();
-        store.reclaim().unwrap();
+        store.reclaim(Haste::Now).unwrap();
         let left = in_files().into_iter().filter(|number| runs.iter().all(|(kept, _)| kept != number));
         assert_eq!(Vec::from_iter(left), [0; 0]);
     }
@@ -127,7 +127,7 @@ fn erasing_an_expired_run_takes_its_words_too() {
     fill(&*store, &Vec::from_iter((1..40).map(|number| (number, if number == 1 { "xylophone" } else { "a" }.into()))));
     for how in [Removal::Expire, Removal::Erase] {
         store.remove(&[id(1)], how).unwrap();
-        store.reclaim().unwrap();
+        store.reclaim(Haste::Now).unwrap();
     }
     for file in files(folder.path()) {
         assert_eq!(memchr::memmem::find(&fs::read(&file).unwrap(), b"ylophone"), None, "{file:?}");
@@ -144,7 +144,7 @@ fn writing_reading_and_upkeep_can_overlap() {
             for number in 100..120 {
                 fill(store, &[(number, "gone".into())]);
                 store.remove(&[id(number)], Removal::Erase).unwrap();
-                store.reclaim().unwrap();
+                store.reclaim(Haste::Now).unwrap();
             }
         });
         threads.spawn(|| store.backup(copy.path()).unwrap());

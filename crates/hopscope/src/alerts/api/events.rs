@@ -46,8 +46,7 @@ async fn stream_events(
         Listener { batches, project, filter, early_alerts: Vec::new(), _counted: app.alerts.listeners.clone() };
     let wanted = stream::unfold(listener, |mut listener| async { Some((listener.next().await?, listener)) });
     let frames = wanted.flat_map(stream::iter);
-    let mut stopping = app.stopping.subscribe();
-    let frames = frames.take_until(async move { drop(stopping.wait_for(|stopping| *stopping).await) });
+    let frames = frames.take_until(app.until_stopping());
     // A first line, so that clients and proxies see at once that the stream is open.
     let frames = stream::iter([Frame::default().comment("listening")]).chain(frames).map(Ok::<_, Infallible>);
     Ok(([("x-accel-buffering", "no")], Sse::new(frames).keep_alive(KeepAlive::default())))

@@ -127,6 +127,7 @@ impl Lane {
                 // Stored before it is sent, so that it has the same id and content after a crash.
                 let draft =
                     self.stored.under_way.insert(Draft { id: format!("msg_{}", new_id(now)), at: now, groups }).clone();
+                app.background.confirm_lead()?;
                 self.save()?;
                 draft
             }
@@ -174,7 +175,7 @@ impl Lane {
             }
         }
         edit.put(&self.key, None, &self.stored)?;
-        edit.commit().map(|()| true)
+        edit.commit_as_leader().map(|()| true)
     }
 
     fn attempt(&mut self, app: &App, transport: &mut Transport, draft: &Draft) -> Result<()> {
@@ -212,6 +213,7 @@ impl Lane {
             }
         }
         let done: Vec<String> = notices.into_iter().filter(|(_, it)| it.at < done_before).map(|(key, _)| key).collect();
+        app.background.confirm_lead()?;
         ledger::delete(&self.project, &done)?;
         self.stored.under_way.take_if(|_| retry_at.is_none());
         self.stored.record.next_attempt = retry_at;

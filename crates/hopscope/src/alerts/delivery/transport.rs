@@ -53,13 +53,12 @@ impl Transport {
 
     /// `None` if the server began to stop first.
     pub fn send(&mut self, app: &App, id: &str, message: &Message<'_>) -> Option<Result<(), Failure>> {
-        let mut stopping = app.stopping.subscribe();
         self.runtime.clone().block_on(async {
             tokio::select! {
                 outcome = self.post(id, message) => Some(outcome),
                 // A moment for the answer, so that a restart does not repeat a message that was taken.
                 () = async {
-                    drop(stopping.wait_for(|stopping| *stopping).await);
+                    app.until_stopping().await;
                     tokio::time::sleep(Duration::from_millis(500)).await;
                 } => None,
             }

@@ -127,11 +127,10 @@ fn first_jobs(app: &App, limit: usize) -> Result<Vec<(Arc<Project>, String, Job)
 pub fn start(app: &Arc<App>) {
     let runtime = tokio::runtime::Handle::current();
     Background::spawn(app, "judging", app.eval.judging.clone(), move |app| {
-        let mut stopping = app.stopping.subscribe();
         // A job that is cut short stays in the queue.
         let pause = runtime.block_on(async {
             tokio::select! {
-                _ = stopping.wait_for(|stopping| *stopping) => Ok(None),
+                () = app.until_stopping() => Ok(None),
                 pause = drain(app) => pause,
             }
         })?;

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hopscope_model::{ProjectName, TraceId};
-use hopscope_store::{Removal, Result};
+use hopscope_store::{Haste, Removal, Result};
 
 use self::rules::Rule;
 use self::settings::Policy;
@@ -35,7 +35,7 @@ const BY_AGE: [Rule; 3] = [Rule::OldRuns, Rule::OldBodies, Rule::Sample];
 pub fn start(app: &Arc<App>) {
     // For what features delete themselves, and what other servers erase, nothing rings.
     Background::spawn(app, "reclaiming", app.operation.reclaiming.clone(), |app| {
-        each_project(app, |project| project.store.reclaim().map(|()| LONGEST_PAUSE))
+        each_project(app, |project| project.store.reclaim(Haste::Routine).map(|()| LONGEST_PAUSE))
     });
 
     let (mut keepers, mut term) = (BTreeMap::<ProjectName, Keeper>::new(), app.background.term());
@@ -102,7 +102,7 @@ impl Keeper {
         }
         if !self.sweeps.is_empty() && Instant::now() >= self.next_reclaim {
             let began = Instant::now();
-            project.store.reclaim()?;
+            project.store.reclaim(Haste::Routine)?;
             self.next_reclaim = Instant::now() + REST_PER_RECLAIM * began.elapsed();
         }
         Ok(if more { Duration::ZERO } else { pause_for(&self.policy) })
@@ -125,7 +125,7 @@ impl Keeper {
 
     fn make_room(&mut self, app: &App, project: &Project) -> Result<()> {
         if self.policy.excess(project.store.disk_bytes()?) > 0 {
-            project.store.reclaim()?;
+            project.store.reclaim(Haste::Now)?;
         }
         let excess = self.policy.excess(project.store.disk_bytes()?);
         let mut freed = 0;
@@ -138,7 +138,7 @@ impl Keeper {
             }
         }
         if freed > 0 {
-            project.store.reclaim()?;
+            project.store.reclaim(Haste::Now)?;
         }
         let is_stuck = excess > 0 && freed == 0;
         if !std::mem::replace(&mut self.is_over_cap, is_stuck) && is_stuck {

@@ -10,7 +10,7 @@ mod tests;
 mod to_otlp;
 mod values;
 
-use hopscope_model::{Attributes, TraceId, stable_hash};
+use hopscope_model::{Attributes, OVERALL, TraceId, stable_hash};
 
 pub use dates::iso;
 pub use from_run::{TraceRecord, from_run};
@@ -26,7 +26,6 @@ const UNTIMED: &str = "hopscope.record.untimed";
 const REPLACED: &str = "hopscope.record.replaced";
 const QUERY: &str = "query";
 const EVALUATION_EVENT: &str = "gen_ai.evaluation.result";
-const OVERALL: &str = "overall";
 const OVERALL_FIELD: &str = "overall_score";
 const SHORT_DIGITS: usize = 12;
 /// Shorter ids are likely to be counters, and 1 and 10 must not be padded to the same.

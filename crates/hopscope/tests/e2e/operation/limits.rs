@@ -101,6 +101,7 @@ fn a_run_opens_only_in_its_turn() {
             });
         }
     });
+    assert_eq!(server.get(&format!("/api/runs/{}/brake", "1".repeat(32)))["stop"], false);
     assert_eq!(success(tool("find_runs", json!({})))["result"]["isError"], false);
 }
 

@@ -1,7 +1,7 @@
 //! Erasing, expiring and thinning.
 
 use hopscope_model::{RunRecord, StatsQuery};
-use hopscope_store::{Backend, Document, Removal, Store};
+use hopscope_store::{Backend, Document, Haste, Removal, Store};
 
 use super::store;
 use crate::samples::{good_record, id, listed, part, sorted, version};
@@ -41,7 +41,7 @@ pub fn erased_runs_stay_gone(backend: &dyn Backend) {
         let keys: Vec<_> = records.iter().flat_map(|record| &record.clues).map(|clue| clue.key).collect();
         assert_eq!(sorted(store.clues(&keys, &[]).unwrap()), sorted(records[1].clues.clone()));
         fill_two(&*store);
-        store.reclaim().unwrap();
+        store.reclaim(Haste::Now).unwrap();
     }
     let erased = sorted([id(1), id(9)]);
     assert_eq!(store.erased(None, 1).unwrap(), erased[..1]);
@@ -55,7 +55,7 @@ pub fn expired_runs_can_return(backend: &dyn Backend) {
     assert_eq!((listed(&*store, ""), store.erased(None, 9).unwrap()), (vec![id(2)], vec![]));
     assert!(store.document("alerts", "1").unwrap().is_some());
     fill_two(&*store);
-    store.reclaim().unwrap();
+    store.reclaim(Haste::Now).unwrap();
     assert_eq!(listed(&*store, "one"), [id(1)]);
 }
 
