@@ -6,11 +6,19 @@ import alert_delay
 import peers
 import scale
 import shapes
+import stores
 import throughput
 from products import PEERS
 from server import WORK, install, isolate
 
-SECTIONS = {"throughput": throughput, "peers": peers, "scale": scale, "shapes": shapes, "alerts": alert_delay}
+SECTIONS = {
+    "throughput": throughput.run,
+    "peers": peers.run,
+    "scale": scale.run,
+    "shapes": shapes.run,
+    "alerts": alert_delay.run,
+    "clickhouse": scale.run_on_clickhouse,
+}
 
 
 def main() -> None:
@@ -24,10 +32,10 @@ def main() -> None:
         for peer in PEERS.values():
             install(peer)
     # A ClickHouse that was started beforehand would be out of reach in a new network namespace.
-    if not (scale.STORE and sections == ["scale"]):
+    if not (stores.OUTSIDE and sections == ["clickhouse"]):
         isolate()
     for section in sections:
-        SECTIONS[section].run()
+        SECTIONS[section]()
 
 
 if __name__ == "__main__":

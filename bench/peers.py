@@ -13,28 +13,49 @@ from pathlib import Path
 from inputs import Workload, spans_in, workload
 from products import HOPSCOPE, PEERS, PORT, Hopscope, Json, Product
 from send import send
-from server import MB, WORK, fresh, running
+from server import MB, WORK, Server, fresh, running
 from timing import median_ms, print_table, transposed
 
 # The peers take a minute or so for this many.
 RUNS = 300
+# A rate needs more than the tenth of a second that those take Hopscope. Phoenix would take eight minutes.
+RUNS_FOR_RATE = {"hopscope": 3000, "mlflow": 3000, "phoenix": RUNS}
+FIRST_RATE = "Spans a second until these runs are queryable"
 PAGE_TIMES = Path(__file__).parents[1] / "ui/bench/page_times.mjs"
 
 
-def ingest(product: Product, load: Workload, with_queries: bool) -> Json:
+def ingest(server: Server, product: Product, load: Workload) -> float:
+    """Gives spans a second until all are queryable."""
+    began = time.monotonic()
+    send(load.files, PORT, headers=product.headers)
+    server.wait(lambda: product.span_count() >= load.spans)
+    speed = load.spans / (time.monotonic() - began)
+    if isinstance(product, Hopscope):
+        server.wait_until_finished(load.spans)
+        load.check_hopscope()
+    return speed
+
+
+def rate(product: Product, load: Workload) -> float:
+    with fresh(product) as server:
+        server.wait(server.is_quiet)
+        return ingest(server, product, load)
+
+
+def rates(product: Product, runs: int, at_first: float) -> Json:
+    return {
+        "Runs sent for the next two": runs,
+        "Spans a second until queryable": at_first if runs == RUNS else rate(product, workload(runs)),
+        "Spans a second until queryable, without prompts": rate(product, workload(runs, lean=True)),
+    }
+
+
+def use(product: Product, load: Workload) -> Json:
     with fresh(product) as server:
         ready = time.monotonic() - server.started
         server.wait(server.is_quiet)
         idle = server.total(lambda process: process.memory_full_info().pss)
-        began = time.monotonic()
-        send(load.files, PORT, headers=product.headers)
-        server.wait(lambda: product.span_count() >= load.spans)
-        speed = load.spans / (time.monotonic() - began)
-        if isinstance(product, Hopscope):
-            server.wait_until_finished(load.spans)
-            load.check_hopscope()
-        if not with_queries:
-            return {"Spans a second until queryable, without prompts": speed}
+        speed = ingest(server, product, load)
         server.wait_until_idle()
         trace_id, phrase = load.middle_run()
         totals = product.totals()
@@ -48,7 +69,7 @@ def ingest(product: Product, load: Workload, with_queries: bool) -> Json:
             "Statistics (ms)": median_ms(lambda: product.stats(time.time() - 365 * 86400)),
             "Search (ms)": median_ms(lambda: product.search(phrase)),
             **page_times(product, trace_id),
-            "Spans a second until queryable": speed,
+            FIRST_RATE: speed,
         }
 
 
@@ -82,14 +103,11 @@ def safety(product: Product, load: Workload) -> Json:
 
 
 def run() -> None:
-    full, lean = workload(RUNS), workload(RUNS, lean=True)
-    products = {"hopscope": HOPSCOPE, **PEERS}
-    rows = transposed(
-        {
-            name: ingest(product, full, True) | ingest(product, lean, False) | safety(product, full)
-            for name, product in products.items()
-        }
-    )
+    full, columns = workload(RUNS), {}
+    for name, product in {"hopscope": HOPSCOPE, **PEERS}.items():
+        figures = use(product, full)
+        columns[name] = figures | rates(product, RUNS_FOR_RATE[name], figures[FIRST_RATE]) | safety(product, full)
+    rows = transposed(columns)
     for title, row in rows.items():
         if isinstance(row["hopscope"], float):
             ratios = [row[peer] / row["hopscope"] for peer in PEERS]

@@ -10,7 +10,7 @@ from typing import Any, ClassVar
 from urllib.parse import quote
 
 PORT = 4318
-LIMIT_S = 900
+LIMIT_S = 1800
 HEADERS = {"Content-Type": "application/json", "Accept": "application/json, text/event-stream"}
 BINARY = Path(os.environ.get("HOPSCOPE_BIN", Path(__file__).parents[1] / "target/release/hopscope")).absolute()
 

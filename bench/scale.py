@@ -1,28 +1,28 @@
 """Every read, through HTTP and the command line, on a month of 100,000 spans and a month of 10 million."""
 
+import multiprocessing
 import os
-import signal
 import tempfile
-import threading
 import time
 from collections.abc import Callable
-from itertools import takewhile
+from contextlib import AbstractContextManager
 from urllib.parse import quote
 
+import costs
 from copies import copies
-from inputs import Workload, workload
+from inputs import workload
 from products import HOPSCOPE, PORT, Json, call, fetch
 from send import send
-from server import MB, WORK, fresh, size_mb
+from server import WORK, fresh
+from stores import Store, clickhouse, embedded
 from timing import command, median_ms, percentile, print_table, times_ms, transposed
 
 RUNS = 3000
 MONTH_S = 30 * 86400
 COPIES = int(os.environ.get("HOPSCOPE_BENCH_COPIES", "100"))
-# A database that does not exist yet, such as clickhouse://127.0.0.1:8123/bench. Each size gets a suffix.
-STORE = os.environ.get("HOPSCOPE_BENCH_STORE")
 SQL = "SELECT name, sum(cost_usd) FROM agents GROUP BY name"
 
+Opener = Callable[[], AbstractContextManager[Store]]
 Questions = dict[str, Callable[[], object]]
 
 
@@ -50,7 +50,7 @@ def other_questions(trace_id: str, phrase: str) -> Questions:
         "Workflow map": "/api/map?q=since:7d",
         "Threads": "/api/threads",
         "Doctor": "/api/doctor",
-        "Alerts": "/api/alerts",
+        "Alerts": "/api/alerts?limit=20",
         "Brake": f"/api/runs/{trace_id}/brake",
         "Trace-record list": "/api/dashboard/traces",
         "Trace-record statistics": "/api/dashboard/stats",
@@ -98,46 +98,64 @@ def transfer() -> Json:
         }
 
 
-def while_ingesting(load: Workload, questions: Questions) -> Json:
-    done = threading.Event()
-    requests = takewhile(lambda _: not done.is_set(), copies(load, 40, 1, first=1000))
-    sender = threading.Thread(target=send, args=(requests, PORT, 2))
+def keep_sending() -> None:
+    # Copies repeat their response ids, so they lie too far apart to be taken for the same calls.
+    send(copies(workload(RUNS, lean=True), 200, 300, first=1000), PORT, 2)
+
+
+def while_ingesting(questions: Questions) -> Json:
+    """As fast as the server takes spans. The sender is another process, or it would hold up the timing."""
+    workload(RUNS, lean=True)
+    before, sender = HOPSCOPE.span_count(), multiprocessing.Process(target=keep_sending)
     sender.start()
-    time.sleep(3)
-    figures = {
-        f"{title}, p99 while ingesting (ms)": percentile(times_ms(ask, 300), 0.99) for title, ask in questions.items()
-    }
-    done.set()
+    while HOPSCOPE.span_count() == before:
+        time.sleep(0.5)
+    times: dict[str, list[float]] = {title: [] for title in questions}
+    deadline = time.monotonic() + 60
+    while len(times["List"]) < 1000 and time.monotonic() < deadline:
+        for title, ask in questions.items():
+            times[title] += times_ms(ask, 1)
+    if not sender.is_alive():
+        raise AssertionError("the load ended before the questions did")
+    sender.kill()
     sender.join()
-    return figures
+    return {f"{title}, p99 while ingesting (ms)": percentile(found, 0.99) for title, found in times.items()}
 
 
-def measure(count: int) -> Json:
+def measure(open_store: Opener, count: int) -> Json:
     load = workload(RUNS, lean=True, every=MONTH_S / (RUNS * count))
-    spans, (trace_id, phrase) = load.spans * count, load.middle_run()
-    base, _, options = (STORE or "").partition("?")
-    with fresh(HOPSCOPE, *(["--store", f"{base}_{count}?{options}"] if STORE else [])) as server:
-        began = time.monotonic()
-        send(copies(load, count, MONTH_S / count), PORT)
-        server.wait(lambda: HOPSCOPE.span_count() >= spans, poll_s=0.2)
-        figures: Json = {"Spans": spans, "Spans a second until queryable": spans / (time.monotonic() - began)}
-        server.wait_until_finished(spans)
-        if HOPSCOPE.totals()["input_tokens"] != count * load.truth["input_tokens"]:
-            raise AssertionError("the tokens differ from truth.json")
-        server.wait_until_idle()
-        if not STORE:
-            figures["Bytes a span"] = size_mb(server.home) * MB / spans
+    trace_id, phrase = load.middle_run()
+    with open_store() as store, fresh(HOPSCOPE, *store.arguments) as server:
+        figures = costs.ingest(server, store, copies(load, count, MONTH_S / count), load.spans * count)
+        totals = HOPSCOPE.totals()
+        if any(totals[key] != count * load.truth[key] for key in ("spans", "input_tokens", "output_tokens")):
+            raise AssertionError(f"{totals} differ from truth.json")
         main = main_questions(trace_id)
         figures |= {f"{title} (ms)": median_ms(ask, 51) for title, ask in main.items()}
         figures |= {f"{title} (ms)": median_ms(ask, 5) for title, ask in other_questions(trace_id, phrase).items()}
-        figures |= transfer() | while_ingesting(load, main)
-        figures["Peak resident memory (MB)"] = server.high_water_mb()
-        server.stop(signal.SIGTERM)
-    return figures
+        figures |= transfer() | while_ingesting(main)
+        return figures | {"Hopscope's peak resident memory (MB)": server.high_water_mb()}
+
+
+def with_prompts(open_store: Opener) -> Json:
+    load = workload(5000)
+    with open_store() as store, fresh(HOPSCOPE, *store.arguments) as server:
+        figures = costs.ingest(server, store, load.files, load.spans)
+        load.check_hopscope()
+        return figures
+
+
+def compare(title: str, open_store: Opener) -> None:
+    print_table(f"{title}, with prompts", transposed({"5,000 runs": with_prompts(open_store)}))
+    rows = transposed({"small": measure(open_store, 1), "large": measure(open_store, COPIES)})
+    for row in rows.values():
+        row["ratio"] = f"{row['large'] / row['small']:.1f}x"
+    print_table(title, rows)
 
 
 def run() -> None:
-    rows = transposed({"small": measure(1), "large": measure(COPIES)})
-    for row in rows.values():
-        row["ratio"] = f"{row['large'] / row['small']:.1f}x"
-    print_table("ClickHouse" if STORE else "Embedded store", rows)
+    compare("Embedded store", embedded)
+
+
+def run_on_clickhouse() -> None:
+    compare("ClickHouse", clickhouse)
