@@ -14,6 +14,7 @@ mod operation;
 mod outbound;
 mod pipeline;
 mod project;
+mod readings;
 mod sampling;
 mod search;
 mod server;

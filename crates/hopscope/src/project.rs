@@ -13,6 +13,7 @@ use serde::de::DeserializeOwned;
 
 use crate::clock;
 use crate::pipeline::Bell;
+use crate::readings::{Hold, Readings};
 
 pub struct Project {
     pub name: ProjectName,
@@ -21,17 +22,10 @@ pub struct Project {
     pub packer: Mutex<Packer>,
     /// Held while stored parts are rewritten or removed, so that one does not undo the other.
     pub upkeep: Mutex<()>,
+    pub readings: Readings,
     rejections: Mutex<BTreeMap<&'static str, Rejections>>,
     analysis: Arc<Bell>,
     parts_appended: AtomicUsize,
-    /// A run for each [`Reading`].
-    readings: Mutex<Vec<TraceId>>,
-}
-
-/// While it is held, the run's parts are not replaced, so the bodies of those that were listed can be loaded.
-pub struct Reading<'a> {
-    project: &'a Project,
-    run: TraceId,
 }
 
 /// What was turned away for one reason since the server started.
@@ -51,7 +45,7 @@ impl Project {
             rejections: Mutex::default(),
             analysis,
             parts_appended: 0.into(),
-            readings: Mutex::default(),
+            readings: Readings::default(),
         }
     }
 
@@ -80,24 +74,17 @@ impl Project {
 
     /// The run as it was sent. Bodies are loaded as they are needed.
     pub fn archive(&self, run: TraceId) -> Result<Archive<'_>> {
-        let reading = self.begin_reading(run);
-        Ok(reading.archive(self.parts(run)?))
+        let hold = self.readings.read(run);
+        Ok(self.archive_of(run, self.parts(run)?, Some(hold)))
     }
 
-    /// Call it before listing the run's parts, unless `upkeep` is held.
-    pub fn begin_reading(&self, run: TraceId) -> Reading<'_> {
-        self.readings.lock().push(run);
-        Reading { project: self, run }
-    }
-
-    /// False if someone is reading the run, which then stays as it is.
-    pub fn replace_parts(&self, run: TraceId, old: &[u64], new: &[Part]) -> Result<bool> {
-        let readings = self.readings.lock();
-        if readings.contains(&run) {
-            return Ok(false);
-        }
-        self.packer.lock().forget(run);
-        self.store.replace_parts(run, old, new).map(|()| true)
+    /// For parts that were listed after `hold` was taken. Whoever holds `upkeep` needs none.
+    pub fn archive_of<'a>(&'a self, run: TraceId, parts: Vec<Part>, hold: Option<Hold<'a>>) -> Archive<'a> {
+        let load = move |digests: &[u64]| {
+            let _held = &hold;
+            Ok(self.store.bodies(run, digests)?)
+        };
+        Archive::new(parts, Box::new(load))
     }
 
     pub fn count_rejection(&self, reason: &'static str, count: u64, message: &str) {
@@ -123,25 +110,6 @@ impl Project {
     pub fn load_all<T: DeserializeOwned>(&self, collection: &str, range: &KeyRange) -> Result<Vec<(String, T)>> {
         let documents = self.store.documents(collection, range)?;
         documents.into_iter().map(|document| read_document(&document).map(|value| (document.key, value))).collect()
-    }
-}
-
-impl<'a> Reading<'a> {
-    pub fn archive(self, parts: Vec<Part>) -> Archive<'a> {
-        Archive::new(parts, Box::new(move |digests| Ok(self.bodies(digests)?)))
-    }
-
-    fn bodies(&self, digests: &[u64]) -> Result<Vec<(u64, Vec<u8>)>> {
-        self.project.store.bodies(self.run, digests)
-    }
-}
-
-impl Drop for Reading<'_> {
-    fn drop(&mut self) {
-        let mut readings = self.project.readings.lock();
-        if let Some(at) = readings.iter().position(|run| *run == self.run) {
-            readings.swap_remove(at);
-        }
     }
 }
 

@@ -7,7 +7,7 @@ use axum::Json;
 use axum::extract::Query;
 use hopscope_model::filter::Test;
 use hopscope_model::stats::{Dimension, Figures, MapEdge, StatsRow};
-use hopscope_model::{Filter, Spend, StatsQuery, Text};
+use hopscope_model::{Filter, Spend, StatsQuery, Text, Timestamp};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
@@ -66,16 +66,13 @@ async fn get_stats(Reader(project): Reader, Query(params): Query<StatsParams>) -
 }
 
 pub fn stats(project: &Project, filter: Filter, by: Option<Dimension>, limit: usize) -> Result<Stats, ApiError> {
-    let before = period_before(&filter).map(|before| search::resolve(project, before)).transpose()?;
+    let (filter, steps) = with_period_before(filter);
     let filter = search::resolve(project, filter)?;
     let grouped = |by: Option<Dimension>| -> Result<Vec<Group>, ApiError> {
-        let ask = |filter: &Filter| {
-            project.store.stats(&StatsQuery { filter: filter.clone(), group_by: by.clone(), steps: Vec::new() })
-        };
-        let earlier = before.as_ref().map(ask).transpose()?.unwrap_or_default();
-        let mut earlier: BTreeMap<Option<Text>, Figures> =
-            earlier.into_iter().map(|row| (row.group, row.figures)).collect();
-        let mut rows = ask(&filter)?;
+        let query = StatsQuery { filter: filter.clone(), group_by: by.clone(), steps: steps.clone() };
+        let mut rows = project.store.stats(&query)?;
+        let earlier = rows.extract_if(.., |row| row.step.as_ref() != steps.last());
+        let mut earlier: BTreeMap<Option<Text>, Figures> = earlier.map(|row| (row.group, row.figures)).collect();
         if by.is_none() && rows.is_empty() {
             rows.push(StatsRow { group: None, step: None, figures: Figures::default() });
         }
@@ -83,7 +80,7 @@ pub fn stats(project: &Project, filter: Filter, by: Option<Dimension>, limit: us
             dearest_first(&a.figures).cmp(&dearest_first(&b.figures)).then_with(|| a.group.cmp(&b.group))
         });
         let groups = rows.into_iter().map(|row| Group {
-            previous: before.as_ref().map(|_| earlier.remove(&row.group).unwrap_or_default()),
+            previous: steps.first().map(|_| earlier.remove(&row.group).unwrap_or_default()),
             name: row.group,
             figures: row.figures,
         });
@@ -107,12 +104,13 @@ pub fn dimension(name: Option<String>) -> Result<Option<Dimension>, ApiError> {
     name.filter(|name| !name.is_empty()).map(|name| name.parse()).transpose().map_err(ApiError::invalid)
 }
 
-fn period_before(filter: &Filter) -> Option<Filter> {
-    let (since, until) = filter.time_range();
-    let since = since?;
-    let mut before = filter.clone();
-    before.terms.retain(|term| !matches!(term.test, Test::Since(_) | Test::Until(_)));
-    Some(before.and(Test::Since(since - (until.unwrap_or_else(clock::now) - since))).and(Test::Until(since)))
+/// If the filter has a start: a filter that also covers as long again before it, and where each period begins.
+fn with_period_before(mut filter: Filter) -> (Filter, Vec<Timestamp>) {
+    let (Some(since), until) = filter.time_range() else { return (filter, Vec::new()) };
+    let before = since.min(since - (until.unwrap_or_else(clock::now) - since));
+    filter.terms.retain(|term| !matches!(term.test, Test::Since(_) | Test::Until(_)));
+    let filter = until.into_iter().map(Test::Until).fold(filter.and(Test::Since(before)), Filter::and);
+    (filter, if before < since { vec![before, since] } else { vec![since] })
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]

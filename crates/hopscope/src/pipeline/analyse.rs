@@ -12,8 +12,9 @@ use crate::app::App;
 use crate::project::Project;
 use crate::{clock, eval};
 
-/// Of compressed metadata. Few spans take less, so their list seldom has to be moved as it grows.
-const BYTES_PER_SPAN: usize = 40;
+/// Of compressed metadata. Few spans take less, so a large run's list seldom has to be moved as it grows.
+const BYTES_PER_SPAN: usize = 20;
+const LARGE_RUN_BYTES: usize = 64 << 10;
 
 /// A run as it is now, and as it was last stored.
 pub struct RunUpdate {
@@ -95,7 +96,10 @@ fn contain<T>(run: TraceId, work: impl FnOnce() -> Option<T>) -> Option<T> {
 fn load<'a>(app: &'a App, parts: &[Part]) -> Option<Loaded<'a>> {
     let trace_id = parts.first()?.trace_id;
     let (mut contents, mut seen) = (Contents::default(), HashSet::default());
-    contents.spans.reserve(parts.iter().map(|part| part.metadata.len()).sum::<usize>() / BYTES_PER_SPAN);
+    let bytes = parts.iter().map(|part| part.metadata.len()).sum::<usize>();
+    if bytes > LARGE_RUN_BYTES {
+        contents.spans.reserve(bytes / BYTES_PER_SPAN);
+    }
     let (mut received, mut imported) = (Timestamp::default(), true);
     for part in parts {
         let Some(spans) = contents.add(part) else {

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
-use hopscope_model::{Part, ProjectName, RunRecord, TraceId};
+use hopscope_model::{Nanos, Part, ProjectName, RunRecord, TraceId};
 use hopscope_store::{ChangeCursor, Result};
 
+use super::Background;
 use super::analyse::{RunUpdate, analyse, fingerprint};
 use super::hop_baselines::HopBaselines;
+use super::repack::{Repacking, repack};
 use super::schedule::{Cause, Schedule};
-use super::{Background, indexer};
 use crate::app::App;
 use crate::project::Project;
 use crate::{alerts, clock, eval};
@@ -28,6 +29,7 @@ const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
 const LONGEST_PAUSE: Duration = Duration::from_millis(250);
 /// So long without a request means that a burst is over.
 const LULL: Duration = Duration::from_millis(3);
+const REPACK_AGAIN_AFTER: Nanos = Nanos::seconds(2);
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(5);
 const CHECKPOINTS: &str = ChangeCursor::DOCUMENT.0;
 const CHECKPOINT: &str = ChangeCursor::DOCUMENT.1;
@@ -185,8 +187,12 @@ impl Analyst {
             }
             if !summary.settled {
                 self.schedule.await_settling(run, update.settles_at, summary.span_count, now);
-            } else if update.outdated && indexer::repack(app, &project, run) {
-                self.schedule.wake(run, Cause::Outdated, now);
+            } else if update.outdated {
+                match repack(app, &project, run, &project.upkeep.lock()) {
+                    Repacking::Done => self.schedule.wake(run, Cause::Outdated, now),
+                    Repacking::Later => self.schedule.wake(run, Cause::Outdated, now + REPACK_AGAIN_AFTER),
+                    Repacking::Impossible => {}
+                }
             }
             if update.has_just_settled() {
                 self.baselines.observe(summary);

@@ -3,10 +3,11 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use hopscope_model::{Origin, Part, TraceId};
+use hopscope_model::TraceId;
 use hopscope_store::Result;
 
 use super::Background;
+use super::repack::{is_fragmented, repack};
 use crate::app::App;
 use crate::project::Project;
 
@@ -14,10 +15,6 @@ use crate::project::Project;
 const GATHER_FOR: Duration = Duration::from_secs(5);
 const RUNS_PER_BATCH: usize = 384;
 const TEXT_PER_BATCH: usize = 20 << 20;
-/// A run that came a few spans at a time compresses badly until it is packed as one.
-const FRAGMENTED_FROM_PARTS: usize = 4;
-const FRAGMENT_BYTES: usize = 2048;
-
 pub fn start(app: &Arc<App>) {
     let mut waiting_since: Option<Instant> = None;
     Background::spawn(app, "indexing", app.background.indexing.clone(), move |app| {
@@ -41,7 +38,7 @@ pub fn start(app: &Arc<App>) {
 }
 
 fn index_batch(app: &App, project: &Project) -> Result<usize> {
-    let _upkeep = project.upkeep.lock();
+    let upkeep = project.upkeep.lock();
     let runs = project.store.unindexed(RUNS_PER_BATCH)?;
     let (mut texts, mut bytes) = (Vec::new(), 0);
     let mut all_parts = project.store.parts(&Vec::from_iter(runs.iter().map(|version| version.trace_id)))?;
@@ -49,13 +46,14 @@ fn index_batch(app: &App, project: &Project) -> Result<usize> {
     for (version, parts) in runs.iter().zip(all_parts) {
         let run = version.trace_id;
         // Other servers may be reading the parts of a shared store.
-        let fragmented = !app.backend.is_shared() && is_fragmented(&parts);
-        let text = match project.begin_reading(run).archive(parts).text() {
+        let fragmented = !app.backend.is_shared() && is_fragmented(project, &parts)?;
+        let text = match project.archive_of(run, parts, None).text() {
             Ok(text) => text,
             Err(error) => skip_if_damaged(run, error)?,
         };
         if fragmented {
-            repack_locked(app, project, run);
+            // One that is being read stays as it is, which costs only space.
+            repack(app, project, run, &upkeep);
         }
         bytes += text.len();
         texts.push((*version, text));
@@ -80,26 +78,4 @@ fn skip_if_damaged(run: TraceId, error: hopscope_ingest::ArchiveError) -> Result
         }
         error => Err(error),
     }
-}
-
-fn is_fragmented(parts: &[Part]) -> bool {
-    let small = parts.iter().filter(|part| part.origin != Origin::Annotation && part.metadata.len() < FRAGMENT_BYTES);
-    small.count() >= FRAGMENTED_FROM_PARTS.max(parts.len() / 2)
-}
-
-/// Normalises and packs a run afresh. False if it stays as it was, which is no loss.
-pub fn repack(app: &App, project: &Project, run: TraceId) -> bool {
-    let _upkeep = project.upkeep.lock();
-    repack_locked(app, project, run)
-}
-
-fn repack_locked(app: &App, project: &Project, run: TraceId) -> bool {
-    let attempt = || -> anyhow::Result<bool> {
-        let mut parts = project.parts(run)?;
-        parts.retain(|part| part.origin != Origin::Annotation);
-        let old: Vec<u64> = parts.iter().map(|part| part.digest).collect();
-        let new = project.begin_reading(run).archive(parts).repack(&app.decoder)?;
-        Ok(new.map(|new| project.replace_parts(run, &old, &new)).transpose()? == Some(true))
-    };
-    attempt().inspect_err(|error| tracing::warn!(%run, "cannot repack this run: {error:#}")).unwrap_or(false)
 }

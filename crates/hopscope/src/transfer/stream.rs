@@ -89,10 +89,10 @@ fn write_each(app: &App, project: &Project, filter: Filter, out: &mut Messages) 
 }
 
 fn write_run(project: &Project, run: TraceId, out: &mut Messages) -> Result<(), StoreError> {
-    let reading = project.begin_reading(run);
+    let hold = project.readings.read(run);
     let parts = project.parts(run)?;
     let contents = Contents::of(&parts);
-    reading.archive(parts).export(&mut |_, request| out.put(&request)).map_err(store_error)?;
+    project.archive_of(run, parts, Some(hold)).export(&mut |_, request| out.put(&request)).map_err(store_error)?;
     for line in RunAnnotations::lines(run, contents.annotations) {
         out.put(json!(line).to_string().as_bytes());
     }

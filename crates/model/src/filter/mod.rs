@@ -140,6 +140,10 @@ impl Filter {
         }
         classes
     }
+
+    pub fn tests_only_time_and_class(&self) -> bool {
+        self.terms.iter().all(|term| matches!(term.test, Test::Since(_) | Test::Until(_) | Test::Class(_)))
+    }
 }
 
 impl Comparison {

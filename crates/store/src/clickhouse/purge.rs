@@ -76,7 +76,7 @@ impl Project {
     pub(super) fn purge(&self, haste: Haste) -> Result<()> {
         let routine_is_due = || {
             self.client.row(&format!(
-                "SELECT count() > 0 FROM removals FINAL WHERE {} AND passes = 0 AND time < {NOW} - {}",
+                "SELECT count() > 0 FROM removals FINAL WHERE {} AND passes < {FINISHED} AND time < {NOW} - {}",
                 self.own,
                 signed(ROUTINE_PURGE_EVERY.as_nanos())
             ))

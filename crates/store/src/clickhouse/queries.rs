@@ -1,7 +1,7 @@
 //! Reads over many runs.
 
 use foldhash::HashMap;
-use hopscope_model::filter::{SortKey, Term, Test};
+use hopscope_model::filter::{SortKey, Test};
 use hopscope_model::stats::{Dimension, MapEdge, StatsRow};
 use hopscope_model::{Filter, RunSummary, StatsQuery, Text, TraceId};
 
@@ -25,9 +25,8 @@ impl Queries for Project {
             format!("{} AND {}", starting(&times), after(&cursor, query.sort, query.ascending))
         });
         let (condition, order) = (format!("{matching} AND {rest}"), order(query.sort, query.ascending));
-        let is_of_time = |term: &Term| matches!(term.test, Test::Since(_) | Test::Until(_) | Test::Class(_));
-        let runs = if query.sort == SortKey::StartTime && !query.ascending && query.filter.terms.iter().all(is_of_time)
-        {
+
+        let runs = if query.sort == SortKey::StartTime && !query.ascending && query.filter.tests_only_time_and_class() {
             self.newest(&condition, wanted)?
         } else {
             self.summaries(&condition, &order, wanted)?

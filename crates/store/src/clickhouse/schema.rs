@@ -18,12 +18,6 @@ const OLDEST_VERSION: [u32; 2] = [26, 8];
 const DURABLE: &str = "fsync_after_insert = 1, fsync_part_directory = 1, min_rows_to_fsync_after_merge = 1, \
     min_compressed_bytes_to_fsync_after_fetch = 1, old_parts_lifetime = 30";
 
-/// Version 0.1.0 stored a repacked part with no arrival, which hides its run from retention.
-const RESTORE_ARRIVALS: &str =
-    "INSERT INTO parts (project, trace_id, digest, received, origin, batch, metadata, bodies)
-    SELECT project, trace_id, digest, received, origin, 1, metadata, bodies FROM parts FINAL
-    WHERE arrived = 0 AND NOT deleted";
-
 /// Gives a client for the database.
 pub(super) fn prepare(server: Client) -> Result<Client> {
     let database = server.database().to_owned();
@@ -54,8 +48,16 @@ pub(super) fn prepare(server: Client) -> Result<Client> {
     for (_, statement) in definitions.iter().filter(|(name, _)| !comments.contains_key(name)) {
         client.execute(&format!("{statement} COMMENT '{FORMAT}'"))?;
     }
-    client.execute(RESTORE_ARRIVALS)?;
+    restore_arrivals(&client)?;
     Ok(client)
+}
+
+/// Version 0.1.0 stored a repacked part with no arrival, which hides its run from retention.
+fn restore_arrivals(client: &Client) -> Result<()> {
+    const SQL: &str =
+        "ALTER TABLE parts UPDATE batch = bitOr(digest, 1), arrived = greatest(received, 1) WHERE arrived = 0";
+    let any_lost: bool = client.row("SELECT count() > 0 FROM parts WHERE arrived = 0")?;
+    if any_lost { client.execute(&format!("{SQL} SETTINGS mutations_sync = 1")) } else { Ok(()) }
 }
 
 /// Each table and view, with the statement that makes it.

@@ -122,7 +122,8 @@ impl<'a> Answer<'a> {
     }
 
     fn check_size(&self) -> Result<()> {
-        if self.cells.len() > MAX_ROWS {
+        // Two steps are a period and the one before it, which share their rows in the end.
+        if self.cells.len() > MAX_ROWS * if self.steps.len() == 2 { 2 } else { 1 } {
             return Err(StoreError::Invalid(format!("the answer has more than {MAX_ROWS} rows; narrow the filter")));
         }
         Ok(())

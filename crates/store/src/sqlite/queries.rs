@@ -20,11 +20,16 @@ impl Queries for Project {
     fn list(&self, query: &ListQuery) -> Result<RunPage> {
         // Sorting keeps only this many rows beyond the page, in case some cannot be read.
         const SPARE: usize = 32;
+        // So few runs are sorted sooner than they are found in an index of all.
+        const FEW: u64 = 2000;
         let (cursor, wanted) = (Cursor::of(query)?, query.limit.saturating_add(1));
         self.readers.read(|db| {
             let times = times_of(&query.filter);
             let times = cursor.as_ref().map_or(times.clone(), |cursor| cursor.narrow(times));
-            let mut selection = Selection::starting(db, &query.filter, &times, None)?;
+            let mut selection = match Selection::largest(&query.filter, &times, query.sort) {
+                Some(largest) if !query.ascending && count(db, &query.filter)? > FEW => largest,
+                _ => Selection::starting(db, &query.filter, &times, None)?,
+            };
             let order = selection.sort(query.sort, query.ascending, cursor)?;
             let (ending, mut runs) = (format!("{order} LIMIT {}", signed(wanted.saturating_add(SPARE))), Vec::new());
             while_wanted(db, &selection, &ending, |run| {

@@ -61,6 +61,21 @@ impl Selection {
         Ok(selection.matching(filter))
     }
 
+    /// The same runs from an index that has them in order, for a list of the dearest or longest of many.
+    pub fn largest(filter: &Filter, times: &RangeInclusive<Timestamp>, key: SortKey) -> Option<Self> {
+        let from = match key {
+            SortKey::Cost => "runs r INDEXED BY runs_by_cost",
+            SortKey::Duration => "runs r INDEXED BY runs_by_duration",
+            _ => return None,
+        };
+        // Any other test would have to look at runs in no order, which is slower than a scan.
+        (filter.tests_only_time_and_class() && filter.classes().len() == 1).then(|| {
+            let mut selection = Self::new(from, "r.start");
+            selection.require("r.start BETWEEN ? AND ?", bounds(times));
+            selection.matching(filter)
+        })
+    }
+
     /// The matching runs that start outside these whole quarters of an hour, but made a call within them.
     pub fn spilling(filter: &Filter, times: &RangeInclusive<Timestamp>) -> Self {
         let mut selection = Self::new(

@@ -9,3 +9,10 @@ INSERT INTO uncounted SELECT id FROM runs;
 -- A run's scores come when it settles, and would have all its facts written again. Until a run is written
 -- once more, they are still among its facts.
 CREATE TABLE scores (run INTEGER PRIMARY KEY, scores BLOB NOT NULL);
+
+-- The index alone tells which runs reach into a minute.
+DROP INDEX runs_by_class;
+CREATE INDEX runs_by_class ON runs (class, start, reach);
+
+CREATE INDEX runs_by_cost ON runs (class, cost, start);
+CREATE INDEX runs_by_duration ON runs (class, duration, start);

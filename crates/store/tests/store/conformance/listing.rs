@@ -77,6 +77,35 @@ pub fn totals_are_capped(backend: &dyn Backend) {
     assert_eq!(store.stats(&Default::default()).unwrap()[0].figures.runs, 10_001);
 }
 
+pub fn the_dearest_and_longest_of_many_come_first(backend: &dyn Backend) {
+    let (store, rng) = (store(backend), &mut Rng::with_seed(5));
+    let mut records: Vec<_> = (1..=2100).map(good_record).collect();
+    for round in [2100, 700] {
+        for summary in records[..round].iter_mut().map(|record| &mut record.run.summary) {
+            summary.cost_usd = (rng.u8(..9) > 0).then(|| hopscope_model::Money(rng.i64(0..900)));
+            summary.duration_ms = hopscope_model::Nanos(rng.i64(0..900));
+        }
+        store.put_runs(&records[..round]).unwrap();
+    }
+    for sort in [SortKey::Cost, SortKey::Duration] {
+        let (mut query, mut found) = (ListQuery { sort, limit: 1000, ..ListQuery::default() }, Vec::new());
+        for _ in 0..3 {
+            let page = store.list(&query).unwrap();
+            query.cursor = page.next_cursor;
+            found.extend(page.runs);
+        }
+        let mut expected = Vec::from_iter(records.iter().map(|record| record.run.summary.clone()));
+        expected.sort_by_key(|run| {
+            (
+                run.cost_usd.filter(|_| sort == SortKey::Cost),
+                (sort == SortKey::Duration).then_some(run.duration_ms),
+                run.trace_id,
+            )
+        });
+        assert!(found.iter().eq(expected.iter().rev()), "{sort:?}");
+    }
+}
+
 pub fn a_cursor_from_elsewhere_is_invalid(backend: &dyn Backend) {
     let store = store(backend);
     store.put_runs(&[good_record(1), good_record(2)]).unwrap();
