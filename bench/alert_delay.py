@@ -45,7 +45,7 @@ def delays_ms(first_run: int) -> Json:
     connection, delays = http.client.HTTPConnection("127.0.0.1", PORT), []
     for run in range(first_run, first_run + SAMPLES):
         span = made(run, 2, 1, chat() | {"gen_ai.agent.name": f"agent-{run}", "hopscope.run.budget.tokens": 10})
-        post(connection, request_of([span]).SerializeToString(), {})
+        post(connection, request_of([span]).SerializeToString(), {}, "traces")
         acknowledged, (arrived, body) = time.perf_counter(), arrivals.get(timeout=30)
         while span.trace_id.hex().encode() not in body:
             arrived, body = arrivals.get(timeout=30)

@@ -19,7 +19,7 @@ from pathlib import Path
 CONTENT_TYPES = {".pb": "application/x-protobuf", ".json": "application/json"}
 RETRYABLE = {429, 502, 503, 504}
 
-# A file, or a request for /v1/traces that is protobuf unless the headers say otherwise.
+# A file, or a request that is protobuf unless the headers say otherwise.
 Request = Path | bytes
 
 
@@ -27,11 +27,11 @@ def requests_in(folder: Path) -> list[Path]:
     return sorted([*folder.glob("*.traces.*"), *folder.glob("*.logs.*")])
 
 
-def post(connection: http.client.HTTPConnection, request: Request, headers: dict[str, str]) -> None:
+def post(connection: http.client.HTTPConnection, request: Request, headers: dict[str, str], signal: str) -> None:
     if isinstance(request, Path):
         signal, kind, body = request.suffixes[-2][1:], request.suffix, request.read_bytes()
     else:
-        signal, kind, body = "traces", ".pb", request
+        kind, body = ".pb", request
     for _ in range(600):
         connection.request("POST", f"/v1/{signal}", body, {"Content-Type": CONTENT_TYPES[kind], **headers})
         reply = connection.getresponse()
@@ -45,7 +45,13 @@ def post(connection: http.client.HTTPConnection, request: Request, headers: dict
     raise RuntimeError("still refused after 600 tries")
 
 
-def send(requests: Iterable[Request], port: int, connections: int = 4, headers: dict[str, str] | None = None) -> float:
+def send(
+    requests: Iterable[Request],
+    port: int,
+    connections: int = 4,
+    headers: dict[str, str] | None = None,
+    signal: str = "traces",
+) -> float:
     """Takes requests only as fast as they are sent, so they may come from a generator."""
     waiting, turn = iter(requests), threading.Lock()
 
@@ -56,7 +62,7 @@ def send(requests: Iterable[Request], port: int, connections: int = 4, headers: 
     def export(_: int) -> None:
         connection = http.client.HTTPConnection("127.0.0.1", port, timeout=300)
         while (request := take()) is not None:
-            post(connection, request, headers or {})
+            post(connection, request, headers or {}, signal)
         connection.close()
 
     start = time.perf_counter()

@@ -169,20 +169,38 @@ def measure(shape: Shape) -> Json:
         cpu = server.cpu_s() - cpu
         if call("/api/stats")["spans"] != shape.spans:
             raise AssertionError("the spans stored are not those sent")
-        return {
-            "MB": megabytes,
-            "spans a second": shape.spans / seconds,
-            "CPU ms per MB": 1000 * cpu / megabytes,
-            "CPU µs per span": 1e6 * cpu / shape.spans,
+        return costs(megabytes, shape.spans, seconds, cpu) | {
             "list (ms)": median_ms(HOPSCOPE.newest, 3),
             "open (ms)": median_ms(lambda: fetch("/api/runs/last"), 3),
             "peak MB": server.high_water_mb(),
         }
 
 
+def http_alone(shape: Shape) -> Json:
+    """Requests for metrics are read, answered and dropped."""
+    megabytes = sum(map(len, shape.requests)) / MB
+    with fresh(HOPSCOPE) as server:
+        server.wait(server.is_quiet)
+        before = server.cpu_s()
+        seconds = send(shape.requests, PORT, shape.connections, signal="metrics")
+        return costs(megabytes, shape.spans, seconds, server.cpu_s() - before)
+
+
+def costs(megabytes: float, spans: int, seconds: float, cpu_s: float) -> Json:
+    return {
+        "MB": megabytes,
+        "spans a second": spans / seconds,
+        "CPU ms per MB": 1000 * cpu_s / megabytes,
+        "CPU µs per span": 1e6 * cpu_s / spans,
+    }
+
+
 def run() -> None:
     rows = {}
     for name, make in SHAPES.items():
-        rows[name] = measure(make())
+        shape = make()
+        rows[name] = measure(shape)
+        if len(shape.requests) == shape.spans:
+            rows["… of which HTTP alone"] = http_alone(shape)
         print(f"measured: {name}", file=sys.stderr)
     print_table("Shape", rows)
