@@ -177,7 +177,8 @@ fn import_names_what_it_cannot_read_and_carries_on() {
             "{said}"
         );
         wait_for_runs(&server, 2);
-        assert_eq!(server.get("/api/stats")["spans"], 9);
+        // A run may settle between its requests, and the statistics then follow a moment later.
+        wait_until("each span to be counted once", || server.get("/api/stats")["spans"] == 9);
     }
 }
 
