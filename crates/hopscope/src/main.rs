@@ -25,6 +25,10 @@ mod wording;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// Blocks this large go back at once. They are a huge run's, and would otherwise pile up between its analyses.
+const LARGE_BLOCK_KIB: std::ffi::c_long = 16 << 10;
+
 fn main() -> std::process::ExitCode {
+    mimalloc::option_set(mimalloc::sys::mi_option_arena_purge_immediate_size, LARGE_BLOCK_KIB);
     cli::main()
 }

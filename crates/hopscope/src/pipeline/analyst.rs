@@ -12,6 +12,7 @@ use hopscope_store::{ChangeCursor, Result};
 use super::Background;
 use super::analyse::{RunUpdate, analyse, fingerprint};
 use super::hop_baselines::HopBaselines;
+use super::pause::{Pass, SHORTEST_PAUSE};
 use super::repack::{Repacking, repack};
 use super::schedule::{Cause, Schedule};
 use crate::app::App;
@@ -19,16 +20,11 @@ use crate::project::Project;
 use crate::{alerts, clock, eval};
 
 const PARTS_PER_LOOK: usize = 20_000;
-const PARTS_WORTH_A_PASS: usize = 2048;
 const RUNS_PER_BATCH: usize = 256;
 /// Of compressed metadata, which takes about twenty times as much once loaded and analysed.
 const BYTES_PER_BATCH: usize = 1 << 20;
 /// Each query to a shared store has a cost of its own, which larger batches spread.
 const SHARED_BATCH_FACTOR: usize = 4;
-const SHORTEST_PAUSE: Duration = Duration::from_millis(10);
-const LONGEST_PAUSE: Duration = Duration::from_millis(250);
-/// So long without a request means that a burst is over.
-const LULL: Duration = Duration::from_millis(3);
 const REPACK_AGAIN_AFTER: Nanos = Nanos::seconds(2);
 const CHECKPOINT_EVERY: Duration = Duration::from_secs(5);
 const CHECKPOINTS: &str = ChangeCursor::DOCUMENT.0;
@@ -43,7 +39,7 @@ pub fn start(app: &Arc<App>) {
         if std::mem::replace(&mut term, app.background.term()) != term {
             analysts.clear();
         }
-        let (began, parts_before) = (Instant::now(), parts_appended(app));
+        let pass = Pass::begin(app);
         let (mut pauses, mut failure) = (Vec::new(), None);
         for project in app.projects() {
             let outcome = match analysts.entry(project.name.clone()) {
@@ -61,30 +57,14 @@ pub fn start(app: &Arc<App>) {
         }
         let pause = pauses.into_iter().min();
         if pause != Some(Duration::ZERO) {
-            let_spans_gather(app, (8 * began.elapsed()).clamp(SHORTEST_PAUSE, LONGEST_PAUSE), parts_before);
+            pass.pause(app);
         }
         failure.map_or(Ok(pause), Err)
     });
 }
 
-/// Under load a pause has a run analysed a few times, and not once a request. It ends early when a burst is
-/// over, or when so much has come that waiting would only leave a core idle.
-fn let_spans_gather(app: &App, longest: Duration, parts_before: usize) {
-    let (began, mut parts) = (Instant::now(), parts_appended(app));
-    while began.elapsed() < longest && parts.saturating_sub(parts_before) < PARTS_WORTH_A_PASS {
-        std::thread::sleep(LULL);
-        if std::mem::replace(&mut parts, parts_appended(app)) == parts && app.intake.is_idle() {
-            return;
-        }
-    }
-}
-
 fn batch_factor(app: &App) -> usize {
     if app.backend.is_shared() { SHARED_BATCH_FACTOR } else { 1 }
-}
-
-fn parts_appended(app: &App) -> usize {
-    app.projects().iter().map(|project| project.parts_appended()).sum()
 }
 
 struct Analyst {
