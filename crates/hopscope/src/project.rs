@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use hopscope_ingest::{Archive, ArchiveError, Packer, annotation_part};
-use hopscope_model::{Annotation, Part, ProjectName, TraceId};
+use hopscope_model::{Annotation, Part, ProjectName, RunSummary, TraceId};
 use hopscope_store::{Document, KeyRange, Result, Store, StoreError};
 use parking_lot::Mutex;
 use serde::Serialize;
@@ -14,6 +14,10 @@ use serde::de::DeserializeOwned;
 use crate::clock;
 use crate::pipeline::Bell;
 use crate::readings::{Hold, Readings};
+
+const RUNS_AT_ONCE: u64 = 100;
+const SPANS_AT_ONCE: u64 = 20_000;
+const BODY_BYTES_AT_ONCE: u64 = 16 << 20;
 
 pub struct Project {
     pub name: ProjectName,
@@ -76,6 +80,20 @@ impl Project {
     pub fn archive(&self, run: TraceId) -> Result<Archive<'_>> {
         let hold = self.readings.read(run);
         Ok(self.archive_of(run, self.parts(run)?, Some(hold)))
+    }
+
+    /// Each run's parts, in order. They are read some runs at a time, since every query to a shared store is dear.
+    pub fn parts_of_each<'a>(&'a self, runs: &'a [RunSummary]) -> impl Iterator<Item = Result<(Vec<Part>, Hold<'a>)>> {
+        let largest = runs.iter().map(|run| run.span_count).fold(1, u64::max);
+        let read = |runs: &[RunSummary]| {
+            let ids = Vec::from_iter(runs.iter().map(|run| run.trace_id));
+            let holds = Vec::from_iter(ids.iter().map(|run| self.readings.read(*run)));
+            let mut parts = self.store.parts(&ids)?;
+            self.store.preload_bodies(&mut parts, BODY_BYTES_AT_ONCE)?;
+            Ok(Vec::from_iter(parts.into_iter().zip(holds).map(Ok)))
+        };
+        runs.chunks((SPANS_AT_ONCE / largest).clamp(1, RUNS_AT_ONCE) as usize)
+            .flat_map(move |runs| read(runs).unwrap_or_else(|error| vec![Err(error)]))
     }
 
     /// For parts that were listed after `hold` was taken. Whoever holds `upkeep` needs none.

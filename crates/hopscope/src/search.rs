@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
+use hopscope_ingest::Archive;
 use hopscope_model::filter::Test;
 use hopscope_model::{Filter, RunSummary, SpanId, TraceId};
 use hopscope_store::{ListQuery, Result, StoreError};
@@ -53,8 +54,10 @@ pub fn list(project: &Project, mut query: ListQuery) -> Result<RunList> {
         // Never more candidates than there is room for, so that the store's cursor is ours too.
         query.limit = wanted - runs.len();
         let page = project.store.list(&query)?;
-        for summary in page.runs {
-            runs.extend(verify(project, &query.filter, summary)?);
+        for (summary, parts) in page.runs.iter().zip(project.parts_of_each(&page.runs)) {
+            let (parts, hold) = parts?;
+            let hits = find_in(project.archive_of(summary.trace_id, parts, Some(hold)), query.filter.phrases())?;
+            runs.extend(hits.map(|hits| ListedRun { summary: summary.clone(), hit: hits.into_iter().next() }));
         }
         query.cursor = page.next_cursor;
         if query.cursor.is_none() || runs.len() == wanted || began.elapsed() > PAGE_TIME {
@@ -64,22 +67,18 @@ pub fn list(project: &Project, mut query: ListQuery) -> Result<RunList> {
     }
 }
 
-fn verify(project: &Project, filter: &Filter, summary: RunSummary) -> Result<Option<ListedRun>> {
-    let hits = find_phrases(project, summary.trace_id, filter.phrases())?;
-    Ok(hits.map(|hits| ListedRun { summary, hit: hits.into_iter().next() }))
-}
-
 /// Where the wanted phrases are, if the run has them all and none of the negated ones.
 pub fn find_phrases<'a>(
     project: &Project,
     run: TraceId,
     phrases: impl Iterator<Item = (&'a str, bool)>,
 ) -> Result<Option<Vec<Hit>>> {
-    let (mut phrases, mut hits) = (phrases.peekable(), Vec::new());
-    if phrases.peek().is_none() {
-        return Ok(Some(hits));
-    }
-    let mut archive = project.archive(run)?;
+    let mut phrases = phrases.peekable();
+    if phrases.peek().is_none() { Ok(Some(Vec::new())) } else { find_in(project.archive(run)?, phrases) }
+}
+
+fn find_in<'a>(mut archive: Archive<'_>, phrases: impl Iterator<Item = (&'a str, bool)>) -> Result<Option<Vec<Hit>>> {
+    let mut hits = Vec::new();
     for (phrase, negated) in phrases {
         let found = match archive.find(phrase).map_err(store_error) {
             Err(StoreError::Damaged(_)) => None,

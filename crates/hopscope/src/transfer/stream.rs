@@ -9,7 +9,7 @@ use axum::extract::{Query, State};
 use axum::http::header::{CONTENT_DISPOSITION, CONTENT_TYPE};
 use axum::response::{IntoResponse, Response};
 use hopscope_ingest::Contents;
-use hopscope_model::{Filter, TraceId};
+use hopscope_model::{Filter, Part, TraceId};
 use hopscope_store::StoreError;
 use serde_json::json;
 use tokio::runtime::Handle;
@@ -21,6 +21,7 @@ use crate::access::Reader;
 use crate::api::{ApiError, ApiRouter, FilterQuery, ReadTurn, parse_filter};
 use crate::app::App;
 use crate::project::{Project, store_error};
+use crate::readings::Hold;
 use crate::search;
 
 pub const PATH: &str = "/api/export";
@@ -73,9 +74,11 @@ fn write_runs(app: &App, project: &Project, filter: Filter, mut out: Messages) -
 
 fn write_each(app: &App, project: &Project, filter: Filter, out: &mut Messages) -> Result<(), ApiError> {
     for page in search::pages(project, filter) {
-        for run in page? {
+        let page = page?;
+        for (run, parts) in page.iter().zip(project.parts_of_each(&page)) {
+            let (parts, hold) = parts?;
             let turn = out.runtime.block_on(ReadTurn::take(app))?;
-            if let Err(error) = write_run(project, run.trace_id, out) {
+            if let Err(error) = write_run(project, run.trace_id, parts, hold, out) {
                 out.error(&format!("run {}: {error}", run.trace_id));
             }
             drop(turn);
@@ -88,9 +91,13 @@ fn write_each(app: &App, project: &Project, filter: Filter, out: &mut Messages) 
     Ok(())
 }
 
-fn write_run(project: &Project, run: TraceId, out: &mut Messages) -> Result<(), StoreError> {
-    let hold = project.readings.read(run);
-    let parts = project.parts(run)?;
+fn write_run(
+    project: &Project,
+    run: TraceId,
+    parts: Vec<Part>,
+    hold: Hold<'_>,
+    out: &mut Messages,
+) -> Result<(), StoreError> {
     let contents = Contents::of(&parts);
     project.archive_of(run, parts, Some(hold)).export(&mut |_, request| out.put(&request)).map_err(store_error)?;
     for line in RunAnnotations::lines(run, contents.annotations) {
