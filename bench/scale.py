@@ -1,101 +1,26 @@
-"""Every read, through HTTP and the command line, on a month of 100,000 spans and a month of 10 million."""
+"""Every read, through HTTP, the command line and the dashboard, on a month of 100,000 spans and a month of 10 million."""
 
 import multiprocessing
 import os
-import tempfile
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from urllib.parse import quote
 
 import costs
 from copies import copies
 from inputs import workload
-from products import HOPSCOPE, PORT, Json, call, fetch
+from products import HOPSCOPE, PORT, Json
+from questions import Questions, chores, commands, main_questions, pages, reads
 from send import send
-from server import WORK, fresh
+from server import fresh
 from stores import Store, clickhouse, embedded
-from timing import command, median_ms, percentile, print_table, times_ms, transposed
+from timing import median_ms, percentile, print_table, times_ms, transposed
 
 RUNS = 3000
 MONTH_S = 30 * 86400
 COPIES = int(os.environ.get("HOPSCOPE_BENCH_COPIES", "100"))
-SQL = "SELECT name, sum(cost_usd) FROM agents GROUP BY name"
 
 Opener = Callable[[], AbstractContextManager[Store]]
-Questions = dict[str, Callable[[], object]]
-
-
-def main_questions(trace_id: str) -> Questions:
-    return {
-        "List": HOPSCOPE.newest,
-        "Open a run": lambda: HOPSCOPE.trace(trace_id),
-        "Statistics, 7 days": lambda: call("/api/stats?q=since:7d")["runs"],
-    }
-
-
-def other_questions(trace_id: str, phrase: str) -> Questions:
-    span_id = next(s["span_id"] for s in call(f"/api/runs/{trace_id}")["spans"] if s["kind"] == "llm")
-    other = HOPSCOPE.runs("")["runs"][0]["trace_id"]
-    routes = {
-        "Statistics, all time": "/api/stats",
-        "Time series by agent, 7 days": "/api/stats/series?by=agent&q=since:7d",
-        "Statistics by user, 7 days": "/api/stats?by=user&q=since:7d",
-        "List by finding": "/api/runs?q=finding:loop",
-        "List by attribute": "/api/runs?q=attr.app.customer:customer-7",
-        "List by cost": "/api/runs?sort=cost",
-        "List, agent and cost filter": f"/api/runs?q={quote('agent:critic cost>0.02')}",
-        "Open a span": f"/api/runs/{trace_id}/spans/{span_id}",
-        "Diff": f"/api/diff?a={trace_id}&b={other}",
-        "Workflow map": "/api/map?q=since:7d",
-        "Threads": "/api/threads",
-        "Doctor": "/api/doctor",
-        "Alerts": "/api/alerts?limit=20",
-        "Brake": f"/api/runs/{trace_id}/brake",
-        "Trace-record list": "/api/dashboard/traces",
-        "Trace-record statistics": "/api/dashboard/stats",
-    }
-    commands = [
-        ["runs"],
-        ["runs", f'"{phrase}"'],
-        ["show", trace_id[:12]],
-        ["cost", "--since", "7d"],
-        ["sql", SQL],
-    ]
-    titles = ["runs", "runs PHRASE", "show", "cost", "sql"]
-
-    def asking(path: str) -> Callable[[], object]:
-        return lambda: fetch(path)
-
-    def running(arguments: list[str]) -> Callable[[], object]:
-        return lambda: command(*arguments)
-
-    return {
-        "Search, first hit": lambda: HOPSCOPE.runs(f'"{phrase}"', 1)["runs"],
-        "SQL over all agents": lambda: call("/api/sql", {"query": SQL})["rows"],
-        "MCP, an account of a run": lambda: mcp_account(trace_id),
-        **{title: asking(path) for title, path in routes.items()},
-        **{f"`hopscope {title}`": running(arguments) for title, arguments in zip(titles, commands, strict=True)},
-    }
-
-
-def mcp_account(trace_id: str) -> bool:
-    request = {"name": "read_run", "arguments": {"run": trace_id}}
-    return b"researcher" in fetch("/mcp", {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": request})
-
-
-def transfer() -> Json:
-    """The newest thousand runs or so, out and in again."""
-    since = HOPSCOPE.runs("", 1000)["runs"][-1]["start_time"]
-    with tempfile.TemporaryDirectory(dir=WORK) as out:
-        return {
-            "`hopscope export`, 1,000 runs (ms)": median_ms(
-                lambda: command("export", f"since:{since}", "--out", f"{out}/x"), 1
-            ),
-            "`hopscope import`, 1,000 runs (ms)": median_ms(
-                lambda: command("import", f"{out}/x", "--project", "copy"), 1
-            ),
-        }
 
 
 def keep_sending() -> None:
@@ -132,8 +57,10 @@ def measure(open_store: Opener, count: int) -> Json:
             raise AssertionError(f"{totals} differ from truth.json")
         main = main_questions(trace_id)
         figures |= {f"{title} (ms)": median_ms(ask, 51) for title, ask in main.items()}
-        figures |= {f"{title} (ms)": median_ms(ask, 5) for title, ask in other_questions(trace_id, phrase).items()}
-        figures |= transfer() | while_ingesting(main)
+        other = HOPSCOPE.runs("")["runs"][0]["trace_id"]
+        others = reads(trace_id, other, phrase) | commands(trace_id, other, phrase)
+        figures |= {f"{title} (ms)": median_ms(ask, 5) for title, ask in others.items()}
+        figures |= pages(trace_id, other) | chores(trace_id) | while_ingesting(main)
         return figures | {"Hopscope's peak resident memory (MB)": server.high_water_mb()}
 
 
