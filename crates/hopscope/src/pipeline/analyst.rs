@@ -31,8 +31,6 @@ const CHECKPOINTS: &str = ChangeCursor::DOCUMENT.0;
 const CHECKPOINT: &str = ChangeCursor::DOCUMENT.1;
 
 pub fn start(app: &Arc<App>) {
-    let analyser = app.analyser.clone();
-    std::thread::spawn(move || analyser.warm_up());
     let mut analysts: BTreeMap<ProjectName, Analyst> = BTreeMap::new();
     let mut term = app.background.term();
     Background::spawn(app, "analysis", app.background.analysis.clone(), move |app| {
