@@ -6,7 +6,8 @@
 use std::collections::VecDeque;
 
 use hopscope_model::{
-    Finding, FindingKind, Money, Nanos, OVERALL, Run, RunStatus, SpanId, SpanView, Text, Timestamp, stable_hash,
+    AgentTotals, Finding, FindingKind, Money, Nanos, OVERALL, Run, RunStatus, RunSummary, SpanId, SpanView, Text,
+    Timestamp, stable_hash,
 };
 use serde::{Deserialize, Serialize};
 
@@ -44,14 +45,35 @@ impl Default for Sensitivity {
     }
 }
 
+/// An agent's part in a run's latency and cost.
+#[derive(Clone, Debug)]
+pub struct Share {
+    agent: Text,
+    critical: Nanos,
+    cost: Option<Money>,
+}
+
+impl Share {
+    pub fn all(run: &Run) -> Vec<Self> {
+        let share = |it: &AgentTotals| Self { agent: it.name.clone(), critical: it.critical_ms, cost: it.own.cost_usd };
+        run.agents.iter().map(share).collect()
+    }
+}
+
 /// What is usual for one workflow. It holds no id and no name, so erasing a run leaves nothing here.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Baseline([Series; 3]);
 
 impl Baseline {
+    /// Whether the run is an outlier by no metric.
+    pub fn finds_usual(&self, run: &RunSummary, sensitivity: Sensitivity) -> bool {
+        let z = |metric: Metric| self.0[metric as usize].outlier(metric, metric.value(run)?, sensitivity);
+        Metric::ALL.into_iter().all(|metric| z(metric).is_none())
+    }
+
     /// The finding, if the run is an outlier.
     pub fn assess(&self, metric: Metric, run: &Run, sensitivity: Sensitivity) -> Option<Finding> {
-        let (series, value) = (&self.0[metric as usize], metric.value(run)?);
+        let (series, value) = (&self.0[metric as usize], metric.value(&run.summary)?);
         let z = series.outlier(metric, value, sensitivity)?;
         let usual = metric.unscaled(series.centre);
         let culprit = match metric {
@@ -82,14 +104,13 @@ impl Baseline {
     }
 
     /// Learns from a run, unless it failed, is part of a broken trace or is an outlier.
-    pub fn learn(&mut self, metric: Metric, run: &Run, sensitivity: Sensitivity) {
-        let summary = &run.summary;
+    pub fn learn(&mut self, metric: Metric, summary: &RunSummary, shares: &[Share], sensitivity: Sensitivity) {
         let is_whole = summary.status == RunStatus::Ok && !summary.finding_kinds.contains(&FindingKind::BrokenTrace);
         let series = &mut self.0[metric as usize];
-        if let Some(value) = metric.value(run).filter(|_| is_whole)
+        if let Some(value) = metric.value(summary).filter(|_| is_whole)
             && series.learn(metric, value, summary.start_time, sensitivity)
         {
-            series.learn_shares(metric.shares(run), value);
+            series.learn_shares(metric.shares(shares), value);
         }
     }
 }
@@ -107,8 +128,7 @@ impl Metric {
     }
 
     /// `None` if it is unknown, or if another finding already explains it.
-    fn value(self, run: &Run) -> Option<f64> {
-        let summary = &run.summary;
+    fn value(self, summary: &RunSummary) -> Option<f64> {
         let has = |kind| summary.finding_kinds.contains(&kind);
         let value = match self {
             Self::Latency if has(FindingKind::Loop) || has(FindingKind::HopGap) => return None,
@@ -121,10 +141,10 @@ impl Metric {
     }
 
     /// Each agent's part of the value.
-    fn shares(self, run: &Run) -> impl Iterator<Item = (&Text, f64)> {
-        run.agents.iter().filter_map(move |agent| match self {
-            Self::Latency => Some((&agent.name, agent.critical_ms.as_millis_f64())),
-            Self::Cost => Some((&agent.name, agent.own.cost_usd?.as_usd())),
+    fn shares(self, shares: &[Share]) -> impl Iterator<Item = (&Text, f64)> {
+        shares.iter().filter_map(move |share| match self {
+            Self::Latency => Some((&share.agent, share.critical.as_millis_f64())),
+            Self::Cost => Some((&share.agent, share.cost?.as_usd())),
             Self::Quality => None,
         })
     }
@@ -216,7 +236,8 @@ impl Series {
             let agent = stable_hash(agent.as_str());
             self.shares.iter().find(|(known, _)| *known == agent).map_or(0.0, |(_, mean)| *mean)
         };
-        let excesses: Vec<_> = metric.shares(run).map(|(agent, share)| (agent, share - usual(agent))).collect();
+        let shares = Share::all(run);
+        let excesses: Vec<_> = metric.shares(&shares).map(|(agent, share)| (agent, share - usual(agent))).collect();
         let outside = excess - excesses.iter().map(|(_, excess)| excess).sum::<f64>();
         let (agent, _) = excesses.into_iter().max_by(|a, b| a.1.total_cmp(&b.1)).filter(|(_, most)| *most > outside)?;
         let weight = |span: &&SpanView| match metric {

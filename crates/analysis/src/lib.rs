@@ -41,7 +41,7 @@ use schemas::Schemas;
 pub use settings::{AgentSettings, FindingSettings, SettingsError, ToolSettings, WorkflowSettings};
 
 /// Raise it when a change of rule should repair the runs that are already stored.
-const RULES_VERSION: u32 = 2;
+const RULES_VERSION: u32 = 3;
 
 pub struct Analyser {
     settings: FindingSettings,
@@ -81,6 +81,8 @@ pub struct Analysis {
     pub related: Vec<TraceId>,
     /// The quiet after which the run is settled.
     pub settles_after: Nanos,
+    /// The run is open and has no finding, and in the same context settling would change only `summary.settled`.
+    pub settles_unchanged: bool,
 }
 
 impl Analyser {
@@ -150,12 +152,19 @@ impl Draft<'_> {
         let case =
             findings::Case { facts: &facts, links: &links, settings, settled, learned_hop_limit: context.hop_limit };
         let (findings, budget) = (findings::detect(&case), findings::run_budget(&case));
+        let later = findings::Case { settled: true, ..case };
+        let settles_unchanged = !settled
+            && matches!(facts.root, status::Root::True(_))
+            && findings.is_empty()
+            && findings::detect(&later).is_empty()
+            && findings::run_budget(&later) == budget;
         let symptoms = report::symptoms::find(&facts, &findings);
 
         let linked_runs = links::linked_runs(&links);
         let mut related: Vec<_> = linked_runs.iter().map(|run| run.trace_id).collect();
         related.dedup();
         let run = report::run(facts, report::Verdict { progress, findings, budget, linked_runs }, annotations);
-        Analysis { run, clues: leads.into_iter().map(|lead| lead.clue).collect(), symptoms, related, settles_after }
+        let clues = leads.into_iter().map(|lead| lead.clue).collect();
+        Analysis { run, clues, symptoms, related, settles_after, settles_unchanged }
     }
 }

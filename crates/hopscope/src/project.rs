@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use hopscope_ingest::{Archive, ArchiveError, Packer, annotation_part};
+use hopscope_ingest::{Archive, ArchiveError, CommonPieces, Packer, annotation_part};
 use hopscope_model::{Annotation, Part, ProjectName, RunSummary, TraceId};
 use hopscope_store::{Document, KeyRange, Result, Store, StoreError};
 use parking_lot::Mutex;
@@ -24,6 +24,8 @@ pub struct Project {
     pub store: Arc<dyn Store>,
     /// Remembers what open runs have stored. Whoever removes a run or its bodies makes it forget them.
     pub packer: Mutex<Packer>,
+    /// `None` if the store would keep each use of them.
+    pub common_pieces: Option<Arc<CommonPieces>>,
     /// Held while stored parts are rewritten or removed, so that one does not undo the other.
     pub upkeep: Mutex<()>,
     pub readings: Readings,
@@ -41,10 +43,12 @@ pub struct Rejections {
 
 impl Project {
     pub fn new(name: ProjectName, store: Arc<dyn Store>, analysis: Arc<Bell>) -> Self {
+        let common_pieces = store.keeps_common_once().then(Arc::default);
         Self {
             name,
             store,
-            packer: Mutex::default(),
+            packer: Packer::new(common_pieces.clone()).into(),
+            common_pieces,
             upkeep: Mutex::default(),
             rejections: Mutex::default(),
             analysis,

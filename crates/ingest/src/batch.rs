@@ -13,7 +13,7 @@ use crate::storage::{Cuts, Flags};
 pub struct Batch {
     pub(crate) items: Vec<Item>,
     pub(crate) sources: Vec<Source>,
-    /// The encoded span of each item.
+    /// The particulars and the template of each item.
     pub(crate) spans: Vec<u8>,
     pub(crate) cuts: Cuts,
     rejections: Vec<Rejection>,
@@ -35,7 +35,8 @@ pub(crate) struct Item {
     /// The hashes of its workflow, agent, tool and model names, or 0.
     pub names: [u64; 4],
     pub raw: Bytes,
-    pub span: Range<usize>,
+    pub particulars: Range<usize>,
+    pub template: Range<usize>,
     pub skeleton: Range<usize>,
     pub recipe: Range<usize>,
     pub pieces: Range<usize>,

@@ -3,9 +3,7 @@
 use std::borrow::Cow;
 
 use bytes::Bytes;
-use foldhash::HashSet;
-use hopscope_model::{Hints, IdError, Span, SpanId, TraceId, stable_hash};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use hopscope_model::{Hints, IdError, Span, SpanId, TraceId, stable_hash, stable_hash_after};
 
 use crate::batch::{Batch, Item, Source};
 use crate::dialect::Reading;
@@ -13,7 +11,7 @@ use crate::normalise::{self, Sender};
 use crate::otlp::schema::{RESOURCE, RESOURCE_SPANS, SCOPE, SCOPE_SPANS, Schema};
 use crate::otlp::{self, CHILDREN, Damage, DecodeError, Encoding, RESOURCES, Record, Signal};
 use crate::redact::{RedactionSettings, Redactor, SettingsError};
-use crate::storage::Flags;
+use crate::storage::{Flags, Piece, spans};
 
 /// A resource and a scope are stored with every run that uses them, so they must be small.
 const MAX_HEADER_BYTES: usize = 64 << 10;
@@ -138,13 +136,11 @@ fn names(span: &Span) -> [u64; 4] {
 pub(crate) struct Builder<'a> {
     decoder: &'a Decoder,
     pub batch: Batch,
-    /// Pieces that hold no credential. A history is resent with every call, and scanned once.
-    clean: HashSet<u64>,
 }
 
 impl<'a> Builder<'a> {
     pub fn new(decoder: &'a Decoder) -> Self {
-        Self { decoder, batch: Batch::default(), clean: HashSet::default() }
+        Self { decoder, batch: Batch::default() }
     }
 
     pub fn add_scope(
@@ -170,7 +166,7 @@ impl<'a> Builder<'a> {
         let (scope, redacted) = self.decoder.header(scope, &SCOPE_SPANS)?;
         let context = Context {
             source: self.batch.sources.len(),
-            hash: xxh3_64_with_seed(&scope, resource.hash),
+            hash: stable_hash_after(resource.hash, &scope),
             sender: &resource.sender,
             scope: Record::parse_header(&scope, &SCOPE)?.name,
         };
@@ -203,7 +199,7 @@ impl<'a> Builder<'a> {
         if flags.signal == Signal::Logs && !normalise::is_worth_keeping(&reading) {
             return Ok(());
         }
-        let digest = xxh3_64_with_seed(raw, context.hash);
+        let digest = stable_hash_after(context.hash, raw);
         let (trace_id, span_id) = self.ids(&reading, digest)?;
 
         let cuts = &mut self.batch.cuts;
@@ -211,13 +207,11 @@ impl<'a> Builder<'a> {
         cuts.add(raw, &reading)?;
         let end = cuts.mark();
         let redactor = &self.decoder.redactor;
-        let mut is_clean = |hash: u64, piece: &[u8]| {
-            self.clean.contains(&hash) || !redactor.may_hold_credential(piece) && self.clean.insert(hash)
-        };
+        let is_suspect = |piece: &Piece| redactor.piece_may_hold_credential(piece.hash, &raw[piece.range.clone()]);
         if screen
             && (redactor.may_hold_credential(&cuts.skeletons[start.skeleton..])
                 || redactor.may_hold_credential(&cuts.recipes[start.recipe..])
-                || !cuts.pieces[start.piece..].iter().all(|piece| is_clean(piece.hash, &raw[piece.range.clone()])))
+                || cuts.pieces[start.piece..].iter().any(is_suspect))
         {
             cuts.rewind(start);
             return Err(Refusal::Unclean);
@@ -226,16 +220,19 @@ impl<'a> Builder<'a> {
         let mut span = normalise::span(span_id, &reading, context.sender, self.decoder.check.as_ref());
         span.digest = digest;
         span.hints.set(Hints::REDACTED, flags.redacted);
-        let span_start = self.batch.spans.len();
+        let (names, particulars) = (names(&span), self.batch.spans.len());
+        spans::take_particulars(&mut span, &mut self.batch.spans).toggle(&mut cuts.skeletons[start.skeleton..]);
+        let template = self.batch.spans.len();
         postcard::to_io(&span, &mut self.batch.spans).map_err(|_| Refusal::Malformed)?;
         self.batch.items.push(Item {
             trace_id,
             digest,
             source: context.source,
             flags: Flags { has_bodies: end.recipe > start.recipe, ..flags },
-            names: names(&span),
+            names,
             raw: raw.clone(),
-            span: span_start..self.batch.spans.len(),
+            particulars: particulars..template,
+            template: template..self.batch.spans.len(),
             skeleton: start.skeleton..end.skeleton,
             recipe: start.recipe..end.recipe,
             pieces: start.piece..end.piece,

@@ -31,7 +31,7 @@ pub use decode::{Decoder, PayloadCheck};
 pub use normalise::messages::read_answer;
 pub use otlp::{DecodeError, Encoding, Signal};
 pub use redact::{RedactionSettings, SettingsError};
-pub use storage::{Archive, ArchiveError, BodyLoader, Contents, Hit, Packer, annotation_part};
+pub use storage::{Archive, ArchiveError, BodyLoader, CommonPieces, Contents, Hit, Packer, annotation_part};
 
 /// The version of the dialects. Raise it when the same bytes would give different spans.
 pub const VERSION: u32 = 2;

@@ -5,10 +5,10 @@ use utoipa::ToSchema;
 
 use crate::{Finding, SpanId, Text, Timestamp};
 
-/// Of the annotations of a run that share a key, the latest stands.
 /// The name of the score that stands for a run in lists and statistics.
 pub const OVERALL: &str = "overall";
 
+/// Of the annotations of a run that share a key, the latest stands.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Annotation {
     pub key: Text,

@@ -37,6 +37,6 @@ pub use record::*;
 pub use run::*;
 pub use span::*;
 pub use stats::StatsQuery;
-pub use text::*;
+pub use text::{Text, stable_hash, stable_hash_after};
 pub use time::*;
 pub use usage::*;

@@ -6,13 +6,15 @@ use crate::{Timestamp, TraceId};
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Part {
     pub trace_id: TraceId,
-    /// A hash of both blobs, which names the part within its run.
+    /// A hash of what it holds, which names the part within its run.
     pub digest: u64,
     pub received: Timestamp,
     pub origin: Origin,
     pub metadata: Vec<u8>,
     /// Empty if the part has none, if they were thinned, or if they were not asked for.
     pub bodies: Vec<u8>,
+    /// The lengths of the stretches that end `bodies` and that other runs have too. A store may keep each once.
+    pub common: Vec<usize>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

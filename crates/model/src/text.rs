@@ -93,7 +93,12 @@ impl fmt::Debug for Text {
 
 /// A hash that is the same on every machine and in every version, so it may be stored.
 pub fn stable_hash(bytes: impl AsRef<[u8]>) -> u64 {
-    xxhash_rust::xxh3::xxh3_64(bytes.as_ref())
+    stable_hash_after(0, bytes.as_ref())
+}
+
+/// As [`stable_hash`], and it depends on an earlier hash too.
+pub fn stable_hash_after(earlier: u64, bytes: &[u8]) -> u64 {
+    twox_hash::XxHash3_64::oneshot_with_seed(earlier, bytes)
 }
 
 #[cfg(test)]

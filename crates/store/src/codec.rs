@@ -9,6 +9,10 @@ pub(crate) fn encode(value: &impl Serialize) -> Result<Vec<u8>> {
     postcard::to_extend(value, Vec::with_capacity(512)).map_err(|error| StoreError::Invalid(error.to_string()))
 }
 
+pub(crate) fn encode_unless_empty(list: &[impl Serialize]) -> Result<Option<Vec<u8>>> {
+    (!list.is_empty()).then(|| encode(&list)).transpose()
+}
+
 pub(crate) fn decode<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     postcard::from_bytes(bytes).map_err(|error| StoreError::Damaged(error.to_string()))
 }

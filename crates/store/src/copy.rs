@@ -125,7 +125,7 @@ fn copy_parts(source: &dyn Store, mut runs: Vec<Vec<Part>>, write: impl Fn(&[Par
         for part in parts {
             let bodies = bodies.remove(&part.digest).unwrap_or_else(|| part.bodies.clone());
             bytes += part.metadata.len() + bodies.len();
-            batch.push(Part { bodies, metadata: part.metadata.clone(), ..*part });
+            batch.push(Part { bodies, ..part.clone() });
         }
         if bytes >= BYTES_PER_WRITE {
             write(&std::mem::take(&mut batch))?;

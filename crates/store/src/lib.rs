@@ -22,6 +22,7 @@ mod words;
 use std::path::Path;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use hopscope_model::stats::{Dimension, MapEdge, StatsRow};
 use hopscope_model::{
     Clue, ClueKey, Filter, Nanos, Part, ProjectName, RunRecord, RunState, RunSummary, StatsQuery, Text, TraceId,
@@ -30,7 +31,7 @@ use hopscope_model::{
 pub use clickhouse::open_url;
 pub use copy::{Copied, copy_project};
 pub use sqlite::open_embedded;
-pub use stored::StoredRun;
+pub use stored::{SettledRun, StoredRun};
 pub use types::*;
 
 /// A database with any number of projects.
@@ -60,6 +61,11 @@ impl<T: Parts + Runs + Queries + TextIndex + Documents + Upkeep + Send + Sync> S
 pub trait Parts {
     /// On disk when it returns. A part that is there already, or whose run was erased, is ignored.
     fn append(&self, parts: &[Part]) -> Result<()>;
+
+    /// Whether it makes use of [`Part::common`].
+    fn keeps_common_once(&self) -> bool {
+        false
+    }
 
     /// As [`Parts::append`], for history: a cursor that has reached the end afterwards is past these parts.
     fn restore(&self, parts: &[Part]) -> Result<()> {
@@ -96,6 +102,14 @@ pub trait Runs {
 
     /// As [`Runs::put_runs`], with what a store keeps of the records.
     fn put_stored(&self, runs: &[StoredRun]) -> Result<()>;
+
+    /// As [`Runs::put_runs`], for runs that have settled unchanged. One that has no record is ignored.
+    fn settle(&self, runs: &[SettledRun]) -> Result<()> {
+        let settled: HashMap<_, _> = runs.iter().map(|run| (run.summary.trace_id, run)).collect();
+        let mut stored = self.stored(&Vec::from_iter(settled.keys().copied()))?;
+        stored.iter_mut().for_each(|run| run.settle(settled[&run.summary.trace_id]));
+        self.put_stored(&stored)
+    }
 
     /// Those of the runs that have a record, in any order.
     fn stored(&self, runs: &[TraceId]) -> Result<Vec<StoredRun>>;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use hopscope_model::filter::mean_score;
-use hopscope_model::{RunRecord, RunState, RunSummary, Text};
+use hopscope_model::{RunRecord, RunState, RunSummary, Score, Text};
 
 use crate::clues::PackedClues;
 use crate::facts::Facts;
@@ -24,14 +24,33 @@ pub struct StoredRun {
 impl StoredRun {
     pub(crate) fn of(record: &RunRecord) -> Self {
         let run = &record.run;
-        let names: BTreeSet<_> = run.scores.iter().map(|score| &score.name).collect();
         Self {
             summary: run.summary.clone(),
             state: record.state.clone(),
             facts: Facts::of(record),
             clues: PackedClues::of(&record.clues, run),
             tags: Tag::all(record),
-            scores: names.into_iter().filter_map(|name| Some((name.clone(), mean_score(run, name)?))).collect(),
+            scores: mean_scores(&run.scores),
         }
     }
+
+    pub(crate) fn settle(&mut self, settled: &SettledRun) {
+        (self.summary, self.state) = (settled.summary.clone(), settled.state.clone());
+        (self.scores, self.facts.scores) = (mean_scores(&settled.scores), settled.scores.clone());
+    }
+}
+
+/// All that differs in the record of a run that has settled unchanged.
+#[derive(Debug)]
+pub struct SettledRun {
+    /// As stored, but for `settled`.
+    pub summary: RunSummary,
+    /// As stored, but for `hop_limit`.
+    pub state: RunState,
+    pub scores: Vec<Score>,
+}
+
+pub(crate) fn mean_scores(scores: &[Score]) -> Vec<(Text, f64)> {
+    let names: BTreeSet<_> = scores.iter().map(|score| &score.name).collect();
+    names.into_iter().filter_map(|name| Some((name.clone(), mean_score(scores, name)?))).collect()
 }

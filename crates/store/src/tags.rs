@@ -1,8 +1,7 @@
 //! Hashes that stand for what a run has, so that every test of equality is one kind of look-up.
 
 use hopscope_model::filter::{Test, model_spellings};
-use hopscope_model::{RunRecord, RunStatus, SymptomKind};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use hopscope_model::{RunRecord, RunStatus, SymptomKind, stable_hash_after};
 
 /// Its lowest bit says whether it is selective.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -96,6 +95,6 @@ impl Tag {
     }
 
     fn with(self, more: &[u8]) -> Self {
-        Self(xxh3_64_with_seed(more, self.0.cast_unsigned()).cast_signed() & !1 | self.0 & 1)
+        Self(stable_hash_after(self.0.cast_unsigned(), more).cast_signed() & !1 | self.0 & 1)
     }
 }

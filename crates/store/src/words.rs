@@ -50,7 +50,7 @@ impl Tokeniser {
     }
 
     fn add(&mut self, word: &str) {
-        if self.seen.insert(xxhash_rust::xxh3::xxh3_64(word.as_bytes())) {
+        if self.seen.insert(hopscope_model::stable_hash(word)) {
             self.words.extend_from_slice(word.as_bytes());
             self.words.push(b' ');
         }

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::{HashMap, HashSet};
-use hopscope_analysis::anomaly::{Baseline, Metric, Sensitivity};
+use hopscope_analysis::anomaly::{Baseline, Metric, Sensitivity, Share};
 use hopscope_ingest::annotation_part;
-use hopscope_model::{Annotation, Finding, ProjectName, Remark, TraceId, stable_hash};
+use hopscope_model::{Annotation, Finding, ProjectName, Remark, RunSummary, TraceId, stable_hash};
 use hopscope_store::{KeyRange, Result};
 use parking_lot::Mutex;
 
@@ -60,20 +60,48 @@ impl Anomalies {
 /// History teaches the baselines, and only live runs are held against them.
 pub fn assess(app: &App, project: &Project, updates: &[&RunUpdate]) -> Result<Anomalies> {
     let mut anomalies = Anomalies::default();
-    let Some(sensitivity) = app.config.alerts.anomalies else { return Ok(anomalies) };
+    learn(app, project, |learned, sensitivity| {
+        for update in updates.iter().filter(|update| update.record.run.summary.settled) {
+            learned.observe(update, sensitivity, &mut anomalies);
+        }
+    })?;
+    Ok(anomalies)
+}
+
+/// Learns from a run that has just settled, unless it is an anomaly, which only its spans can explain.
+pub fn learn_if_usual(app: &App, project: &Project, run: &RunSummary, shares: &[Share]) -> Result<bool> {
+    let mut is_usual = true;
+    learn(app, project, |learned, sensitivity| {
+        let Some((workflow, baseline)) = baseline_of(&mut learned.by_workflow, run) else { return };
+        is_usual = baseline.finds_usual(run, sensitivity);
+        if is_usual {
+            Metric::ALL.into_iter().for_each(|metric| baseline.learn(metric, run, shares, sensitivity));
+            learned.unsaved.insert(workflow);
+        }
+    })?;
+    Ok(is_usual)
+}
+
+fn learn(app: &App, project: &Project, work: impl FnOnce(&mut Learned, Sensitivity)) -> Result<()> {
+    let Some(sensitivity) = app.config.alerts.anomalies else { return Ok(()) };
     let mut projects = app.alerts.baselines.projects.lock();
     let term = app.background.term();
     let learned = match projects.entry(project.name.clone()) {
         Entry::Occupied(known) if known.get().term == term => known.into_mut(),
         entry => entry.insert_entry(Learned::load(project, term)?).into_mut(),
     };
-    for update in updates.iter().filter(|update| update.record.run.summary.settled) {
-        learned.observe(update, sensitivity, &mut anomalies);
-    }
-    if !learned.unsaved.is_empty() {
+    let was_saved = learned.unsaved.is_empty();
+    work(learned, sensitivity);
+    if was_saved && !learned.unsaved.is_empty() {
         app.alerts.baselines.unsaved.ring();
     }
-    Ok(anomalies)
+    Ok(())
+}
+
+/// With its key. `None` if there is no room for another workflow.
+fn baseline_of<'a>(all: &'a mut HashMap<u64, Baseline>, run: &RunSummary) -> Option<(u64, &'a mut Baseline)> {
+    let workflow = stable_hash(run.workflow.as_str());
+    (all.len() < MOST_WORKFLOWS || all.contains_key(&workflow)).then(|| (workflow, all.entry(workflow).or_default()))
 }
 
 impl Learned {
@@ -85,15 +113,12 @@ impl Learned {
 
     fn observe(&mut self, update: &RunUpdate, sensitivity: Sensitivity, anomalies: &mut Anomalies) {
         let run = &update.record.run;
-        let (trace_id, workflow) = (run.summary.trace_id, stable_hash(run.summary.workflow.as_str()));
-        if self.by_workflow.len() >= MOST_WORKFLOWS && !self.by_workflow.contains_key(&workflow) {
-            return;
-        }
         // A trace that only repeats another's call says nothing of its own.
         if run.summary.llm_calls == 0 && run.agents.is_empty() && !run.linked_runs.is_empty() {
             return;
         }
-        let baseline = self.by_workflow.entry(workflow).or_default();
+        let Some((workflow, baseline)) = baseline_of(&mut self.by_workflow, &run.summary) else { return };
+        let (trace_id, shares) = (run.summary.trace_id, Share::all(run));
         let earlier_score = update.previous.as_ref().and_then(|stored| stored.summary.score);
         for metric in Metric::ALL {
             let is_rescored = metric == Metric::Quality && earlier_score != run.summary.score;
@@ -106,7 +131,7 @@ impl Learned {
                 }
             }
             if update.has_just_settled() || (is_rescored && earlier_score.is_none()) {
-                baseline.learn(metric, run, sensitivity);
+                baseline.learn(metric, &run.summary, &shares, sensitivity);
                 self.unsaved.insert(workflow);
             }
         }

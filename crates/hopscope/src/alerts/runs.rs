@@ -3,7 +3,8 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use hopscope_model::{Finding, FindingKind, Run, RunClass, SpanId, Text, TraceId};
+use hopscope_analysis::anomaly::Share;
+use hopscope_model::{Finding, FindingKind, Run, RunClass, RunSummary, SpanId, Text, TraceId};
 use hopscope_store::Result;
 use serde::{Deserialize, Serialize};
 
@@ -68,6 +69,23 @@ pub fn observe(app: &App, project: &Arc<Project>, updates: &[RunUpdate]) -> Resu
     }
     // After the alerts: a crash in between has the runs assessed again, which raises nothing twice.
     anomalies.store(project)
+}
+
+/// Whether a rule will alert for this run, which has no finding, once it has settled.
+pub fn awaits(app: &App, project: &Project, settled: &Run) -> bool {
+    let mut rules = app.config.alerts.rules.iter().filter(|rule| rule.covers(&project.name));
+    rules.any(|rule| matches!(rule.trigger, Trigger::Run) && rule.surely_matches(settled))
+}
+
+/// In place of [`observe`], for a run that has settled unchanged. False if it may have to alert after all.
+pub fn observe_unchanged(app: &App, project: &Project, run: &RunSummary, shares: &[Share], live: bool) -> Result<bool> {
+    if run.class != RunClass::Agentic {
+        return Ok(true);
+    }
+    if live {
+        app.alerts.activity.note(&project.name);
+    }
+    anomalies::learn_if_usual(app, project, run, shares)
 }
 
 struct Problem {

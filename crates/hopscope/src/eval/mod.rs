@@ -84,6 +84,12 @@ pub fn add_checks(app: &App, run: &mut Run) {
     app.config.eval.checks.apply(run);
 }
 
+/// Whether [`observe`] may have work to do for this run once it has settled.
+pub fn awaits(app: &App, run: &Run) -> bool {
+    tool_checks::has_definitions(run)
+        || app.config.eval.online.iter().any(|rule| rule.sample.includes(run.summary.trace_id))
+}
+
 pub fn observe(app: &App, project: &Arc<Project>, updates: &[RunUpdate]) -> hopscope_store::Result<()> {
     app.eval.tool_checks.observe(project, updates);
     judging::queue::observe(app, project, updates)

@@ -53,7 +53,7 @@ impl Inbox {
     }
 }
 
-fn has_definitions(run: &Run) -> bool {
+pub fn has_definitions(run: &Run) -> bool {
     run.summary.class == RunClass::Agentic
         && run.spans.iter().any(|span| span.call.as_ref().is_some_and(|call| call.has_tool_definitions))
 }

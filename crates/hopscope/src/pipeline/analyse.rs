@@ -22,9 +22,13 @@ pub struct RunUpdate {
     pub previous: Option<StoredState>,
     /// False for history: an import, or a run that is analysed again under new settings.
     pub live: bool,
+    pub(super) imported: bool,
     pub(super) settles_at: Timestamp,
     /// It was normalised by older dialects.
     pub(super) outdated: bool,
+    pub(super) settles_unchanged: bool,
+    /// The other runs whose clues it found, whether or not they matched.
+    pub(super) peers: Vec<TraceId>,
 }
 
 impl RunUpdate {
@@ -140,8 +144,11 @@ fn finish(
         record: RunRecord { run: analysis.run, clues: analysis.clues, symptoms: analysis.symptoms, state },
         previous,
         live: !imported,
+        imported,
         settles_at: received + analysis.settles_after,
         outdated,
+        settles_unchanged: analysis.settles_unchanged,
+        peers: peers.iter().map(|clue| clue.trace_id).collect(),
     }
 }
 

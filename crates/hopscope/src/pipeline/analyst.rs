@@ -6,12 +6,13 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use foldhash::HashMap;
-use hopscope_model::{Nanos, Part, ProjectName, RunRecord, TraceId};
-use hopscope_store::{ChangeCursor, Result};
+use hopscope_model::{Nanos, Part, ProjectName, RunRecord, RunSummary, Timestamp, TraceId};
+use hopscope_store::{ChangeCursor, Result, SettledRun};
 
 use super::Background;
 use super::analyse::{RunUpdate, analyse, fingerprint};
 use super::hop_baselines::HopBaselines;
+use super::outlook::Outlooks;
 use super::pause::{Pass, SHORTEST_PAUSE};
 use super::repack::{Repacking, repack};
 use super::schedule::{Cause, Schedule};
@@ -69,6 +70,7 @@ struct Analyst {
     project: Arc<Project>,
     schedule: Schedule,
     baselines: HopBaselines,
+    outlooks: Outlooks,
     cursor: ChangeCursor,
     saved_cursor: ChangeCursor,
     saved_at: Instant,
@@ -86,6 +88,7 @@ impl Analyst {
             baselines: HopBaselines::load(&project)?,
             project,
             schedule,
+            outlooks: Outlooks::default(),
             cursor,
             saved_cursor: cursor,
             saved_at: Instant::now(),
@@ -97,14 +100,18 @@ impl Analyst {
     fn work(&mut self, app: &App) -> Result<Option<Duration>> {
         let changes = self.project.store.changes(self.cursor, PARTS_PER_LOOK)?;
         let now = clock::now();
-        changes.runs.into_iter().for_each(|run| self.schedule.wake(run, Cause::Changed, now));
+        changes.runs.into_iter().for_each(|run| self.wake(run, Cause::Changed, now));
         self.cursor = changes.cursor;
 
         while self.schedule.next_due().is_some_and(|due| due <= now) {
             if app.is_stopping() {
                 return Ok(None);
             }
-            let due = self.schedule.take_due(now, RUNS_PER_BATCH * batch_factor(app));
+            let mut due = self.schedule.take_due(now, RUNS_PER_BATCH * batch_factor(app));
+            // Until every change has been seen, nothing is known to be unchanged.
+            if !changes.more {
+                self.settle_unchanged(app, &mut due)?;
+            }
             self.update(app, &due)?;
         }
         let repairing = self.repair_history(app)?;
@@ -114,6 +121,31 @@ impl Analyst {
         }
         let until_due = self.schedule.next_due().map(|due| (due - clock::now()).to_std().max(SHORTEST_PAUSE));
         Ok(until_due.into_iter().chain(until_checkpoint).min())
+    }
+
+    fn wake(&mut self, run: TraceId, cause: Cause, now: Timestamp) {
+        self.outlooks.discard(run);
+        self.schedule.wake(run, cause, now);
+    }
+
+    /// Takes them out of `due`.
+    fn settle_unchanged(&mut self, app: &App, due: &mut HashMap<TraceId, Cause>) -> Result<()> {
+        let settled = self.outlooks.settle(app, &self.project, &self.baselines, due.keys().copied())?;
+        if !settled.is_empty() {
+            self.project.store.settle(&settled)?;
+            app.background.indexing.ring();
+        }
+        for SettledRun { summary, .. } in &settled {
+            due.remove(&summary.trace_id);
+            self.has_settled(summary);
+            app.events.publish(&self.project.name, "run", summary);
+        }
+        Ok(())
+    }
+
+    fn has_settled(&mut self, run: &RunSummary) {
+        self.baselines.observe(run);
+        self.project.packer.lock().forget(run.trace_id);
     }
 
     /// Analyses one page of the runs that other prices, settings or code made. True if there may be more.
@@ -149,6 +181,7 @@ impl Analyst {
         let mut updates = analyse(app, &project, runs, Some(&|workflow| self.baselines.limit(workflow)))?;
         for update in &mut updates {
             update.live &= causes[&update.record.run.summary.trace_id] != Cause::Outdated;
+            self.outlooks.note(app, &project, update);
         }
         // Before the records are stored: after a crash, watchers hear of a change twice rather than never.
         alerts::observe(app, &project, &updates)?;
@@ -173,15 +206,14 @@ impl Analyst {
                 }
             }
             if update.has_just_settled() {
-                self.baselines.observe(summary);
-                project.packer.lock().forget(run);
+                self.has_settled(summary);
             }
         }
         let any_settled = updates.iter().any(RunUpdate::has_just_settled);
         let records: Vec<RunRecord> = updates.into_iter().map(|update| update.record).collect();
         project.store.put_runs(&records)?;
 
-        related.into_iter().for_each(|run| self.schedule.wake(run, Cause::Related, now));
+        related.into_iter().for_each(|run| self.wake(run, Cause::Related, now));
         records.iter().for_each(|record| app.events.publish(&project.name, "run", &record.run.summary));
         if any_settled {
             app.background.indexing.ring();

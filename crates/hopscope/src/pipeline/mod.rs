@@ -15,6 +15,7 @@ mod events;
 mod hop_baselines;
 mod indexer;
 mod intake;
+mod outlook;
 mod pause;
 mod repack;
 mod schedule;

@@ -1,5 +1,6 @@
 //! Normalises and packs a stored run afresh.
 
+use hopscope_ingest::Packer;
 use hopscope_model::{Origin, Part, TraceId};
 use hopscope_store::Result;
 use parking_lot::MutexGuard;
@@ -36,7 +37,8 @@ pub fn repack(app: &App, project: &Project, run: TraceId, _upkeep: &MutexGuard<'
         let mut parts = project.parts(run)?;
         parts.retain(|part| part.origin != Origin::Annotation);
         let old: Vec<u64> = parts.iter().map(|part| part.digest).collect();
-        let Some(new) = project.archive_of(run, parts, None).repack(&app.decoder)? else {
+        let packer = Packer::new(project.common_pieces.clone());
+        let Some(new) = project.archive_of(run, parts, None).repack(&app.decoder, packer)? else {
             return Ok(Repacking::Impossible);
         };
         let Some(_hold) = project.readings.try_replace(run) else { return Ok(Repacking::Later) };

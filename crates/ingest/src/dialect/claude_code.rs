@@ -66,6 +66,6 @@ fn quirks(reading: &mut Reading) {
 fn stand_in(record: &Record, is_root: bool) -> Option<StandIn> {
     let prompt = format!("{}/{}", record.text("session.id")?, record.text("prompt.id").unwrap_or_default());
     let root = SpanId::new(stable_hash(&prompt));
-    let trace_id = TraceId::new(xxhash_rust::xxh3::xxh3_128(prompt.as_bytes()))?;
+    let trace_id = TraceId::new(twox_hash::XxHash3_128::oneshot(prompt.as_bytes()))?;
     Some(StandIn { trace_id, id: root.filter(|_| is_root), parent: root.filter(|_| !is_root) })
 }

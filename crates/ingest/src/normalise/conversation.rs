@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
-use hopscope_model::{Fingerprint, Hints, Message, MessagePart, SpanKind, ToolExchange, stable_hash};
+use hopscope_model::{
+    Fingerprint, Hints, Message, MessagePart, SpanKind, ToolExchange, stable_hash, stable_hash_after,
+};
 use memchr::memmem;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use super::{flattened, messages, payload};
 use crate::dialect::{Field, Reading, message_role};
@@ -154,7 +155,7 @@ pub fn earlier_request(reading: &Reading) -> Option<String> {
 pub fn fingerprint(reading: &Reading, side: Side, hints: &mut Hints) -> Option<Fingerprint> {
     let mut print = Fingerprint { bytes: 0, hash: 0 };
     let mut add = |bytes: &[u8]| {
-        print = Fingerprint { bytes: print.bytes + bytes.len() as u64, hash: xxh3_64_with_seed(bytes, print.hash) };
+        print = Fingerprint { bytes: print.bytes + bytes.len() as u64, hash: stable_hash_after(print.hash, bytes) };
     };
     let mut add_value = |value: &Value| match value {
         Value::Text(text) => add(text.as_bytes()),

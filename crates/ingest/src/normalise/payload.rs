@@ -1,7 +1,6 @@
 //! What a tool's arguments or result mean, apart from how they were written.
 
-use hopscope_model::{Fingerprint, stable_hash};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use hopscope_model::{Fingerprint, stable_hash, stable_hash_after};
 
 use super::conversation::Side;
 use crate::json::Json;
@@ -58,10 +57,10 @@ fn meaning(json: Json, depth: usize, ignored: &[&str]) -> u64 {
             .filter(|(key, value)| !VOLATILE_KEYS.contains(key) && !ignored.contains(key) && !is_address(*value));
         // A sum, so that the order of the keys does not count.
         members
-            .map(|(key, value)| xxh3_64_with_seed(key.as_bytes(), meaning(value, depth + 1, &[])))
+            .map(|(key, value)| stable_hash_after(meaning(value, depth + 1, &[]), key.as_bytes()))
             .fold(1, u64::wrapping_add)
     } else if depth < MAX_DEPTH && json.is_array() {
-        json.items().fold(2, |hash, item| xxh3_64_with_seed(&meaning(item, depth + 1, &[]).to_le_bytes(), hash))
+        json.items().fold(2, |hash, item| stable_hash_after(hash, &meaning(item, depth + 1, &[]).to_le_bytes()))
     } else {
         stable_hash(&*json.text())
     }

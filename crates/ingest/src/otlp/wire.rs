@@ -64,7 +64,7 @@ fn first_entry(message: &[u8]) -> Option<Entry<'_>> {
 }
 
 #[inline(always)]
-fn varint(bytes: &[u8]) -> Option<(u64, &[u8])> {
+pub fn varint(bytes: &[u8]) -> Option<(u64, &[u8])> {
     if let [byte @ ..0x80, rest @ ..] = bytes {
         return Some(((*byte).into(), rest));
     }
@@ -115,7 +115,7 @@ fn put_header(out: &mut Vec<u8>, number: u64, length: usize) {
 }
 
 #[inline]
-fn put_varint(out: &mut Vec<u8>, mut value: u64) {
+pub fn put_varint(out: &mut Vec<u8>, mut value: u64) {
     while value >= 0x80 {
         out.push(value as u8 | 0x80);
         value >>= 7;

@@ -4,6 +4,7 @@ mod message;
 mod rules;
 
 use std::borrow::Cow;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -14,6 +15,7 @@ use rules::{Rule, Screen};
 const MARK: &str = "[REDACTED]";
 /// How far JSON inside a JSON string is opened. Below that it is searched as plain text.
 const MAX_NESTING: usize = 6;
+const CLEAN_PIECES: usize = 1 << 14;
 
 /// What to redact besides credentials, which always are.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -37,6 +39,8 @@ pub struct SettingsError {
 
 pub struct Redactor {
     screen: Screen,
+    /// The hashes of pieces that passed the screen, each in a place that it picks. One may push another out.
+    clean: Vec<AtomicU64>,
     credentials: Vec<Rule>,
     requested: Vec<Rule>,
     attributes: Vec<String>,
@@ -46,6 +50,7 @@ impl Redactor {
     pub fn new(settings: &RedactionSettings) -> Result<Self, SettingsError> {
         Ok(Self {
             screen: Screen::new()?,
+            clean: (0..CLEAN_PIECES).map(|_| AtomicU64::default()).collect(),
             credentials: rules::credentials()?,
             requested: rules::requested(settings)?,
             attributes: settings.attributes.clone(),
@@ -60,6 +65,19 @@ impl Redactor {
     /// A fast look at any bytes, which errs only by saying yes.
     pub fn may_hold_credential(&self, bytes: &[u8]) -> bool {
         self.screen.catches(bytes)
+    }
+
+    /// The same for a piece with this hash. A history is resent with every call, and scanned once.
+    pub fn piece_may_hold_credential(&self, hash: u64, piece: &[u8]) -> bool {
+        let slot = &self.clean[hash as usize % CLEAN_PIECES];
+        if hash != 0 && slot.load(Ordering::Relaxed) == hash {
+            return false;
+        }
+        let is_suspect = self.screen.catches(piece);
+        if !is_suspect {
+            slot.store(hash, Ordering::Relaxed);
+        }
+        is_suspect
     }
 
     /// Borrows the text if it holds nothing to redact. Valid JSON stays valid.

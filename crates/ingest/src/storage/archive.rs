@@ -8,9 +8,11 @@ use bytes::Bytes;
 use foldhash::{HashMap, HashSet};
 use hopscope_model::{Hints, Part, Span, SpanContent, SpanId};
 
+use super::blob::expand;
 use super::cut::{Step, steps};
-use super::format::{Flags, bodies, expand, metadata};
+use super::format::{Flags, bodies, metadata};
 use super::pack::Packer;
+use super::spans::{self, Place};
 use crate::batch::Source;
 use crate::decode::{Builder, Decoder};
 use crate::normalise;
@@ -61,13 +63,41 @@ pub(super) struct Stored {
     pub span: Option<Span>,
     pub flags: Flags,
     source: Source,
+    /// With `blanked` taken out.
     skeleton: Bytes,
+    blanked: Place,
+}
+
+impl Stored {
+    fn skeleton(&self) -> Vec<u8> {
+        let mut skeleton = self.skeleton.to_vec();
+        self.blanked.toggle(&mut skeleton);
+        skeleton
+    }
 }
 
 pub(super) struct Bodies {
     pub pieces: Vec<Bytes>,
     pub recipes: Vec<Bytes>,
     bytes: usize,
+}
+
+impl Bodies {
+    /// `None` if the blob is damaged.
+    fn open(blob: &[u8]) -> Option<Self> {
+        let plain = Bytes::from(expand(blob)?);
+        let mut opened = Self { pieces: Vec::new(), recipes: Vec::new(), bytes: plain.len() };
+        let mut common = repeated(&plain, bodies::COMMON_PIECE);
+        for entry in entries(&plain).flatten() {
+            match (entry.number, entry.value) {
+                (bodies::PIECE, Wire::Bytes(piece)) => opened.pieces.push(plain.slice_ref(piece)),
+                (bodies::COMMON_MARK, _) => opened.pieces.push(plain.slice_ref(common.next()?)),
+                (bodies::RECIPE, Wire::Bytes(recipe)) => opened.recipes.push(plain.slice_ref(recipe)),
+                _ => {}
+            }
+        }
+        Some(opened)
+    }
 }
 
 impl<'a> Archive<'a> {
@@ -95,21 +125,27 @@ impl<'a> Archive<'a> {
     }
 
     fn index(&mut self, part: usize, blob: &Bytes) {
-        let mut spans = repeated(blob, metadata::SPAN).map(|span| postcard::from_bytes(span).ok());
+        let (mut spans, mut places) = (Vec::new(), Vec::new());
+        spans::read(blob, &mut spans, |place, is_read| places.push((place, is_read)));
+        let (mut spans, mut places) = (spans.into_iter(), places.into_iter());
         let (mut source, mut flags, first) = (Source::default(), Flags::from_bits(0), self.records.len());
         for entry in entries(blob).flatten() {
             match (entry.number, entry.value) {
                 (metadata::RESOURCE, Wire::Bytes(resource)) => source.resource = blob.slice_ref(resource),
                 (metadata::SCOPE, Wire::Bytes(scope)) => source.scope = blob.slice_ref(scope),
                 (metadata::FLAGS, Wire::Varint(bits)) => flags = Flags::from_bits(bits),
-                (metadata::RECORD, Wire::Bytes(skeleton)) => self.records.push(Stored {
-                    part,
-                    place: self.records.len() - first,
-                    span: spans.next().flatten(),
-                    flags,
-                    source: source.clone(),
-                    skeleton: blob.slice_ref(skeleton),
-                }),
+                (metadata::RECORD, Wire::Bytes(skeleton)) => {
+                    let (blanked, is_read) = places.next().unwrap_or_default();
+                    self.records.push(Stored {
+                        part,
+                        place: self.records.len() - first,
+                        span: is_read.then(|| spans.next()).flatten(),
+                        flags,
+                        source: source.clone(),
+                        skeleton: blob.slice_ref(skeleton),
+                        blanked,
+                    });
+                }
                 (metadata::PIECE_HASH, Wire::Fixed64(hash)) => {
                     self.places.entry(hash).or_default().push((part, self.hashes[part].len()));
                     self.hashes[part].push(hash);
@@ -186,11 +222,11 @@ impl<'a> Archive<'a> {
 
     /// Parts to take the place of all but the annotations: as few as can be, and normalised by today's dialects
     /// and redaction rules. `None` if bodies were thinned, since the spans could not be worked out again.
-    pub fn repack(&mut self, decoder: &Decoder) -> Result<Option<Vec<Part>>, ArchiveError> {
+    pub fn repack(&mut self, decoder: &Decoder, mut packer: Packer) -> Result<Option<Vec<Part>>, ArchiveError> {
         if let Some(digest) = self.damaged {
             return Err(ArchiveError::Damaged(digest));
         }
-        let (mut packer, mut parts) = (Packer::default(), Vec::new());
+        let mut parts = Vec::new();
         // A resend is left out, so that the run's latest arrival stays what it was.
         let mut firsts = self.copies((0..self.records.len()).collect()).into_iter().map(|copies| copies[0]).peekable();
         while let Some(&first) = firsts.peek() {
@@ -240,7 +276,7 @@ impl<'a> Archive<'a> {
             }
         }
         let record = &self.records[copies[0]];
-        let mut raw = record.skeleton.to_vec();
+        let mut raw = record.skeleton();
         if let Some(error) = record.span.as_ref().and_then(|span| span.error.as_ref())
             && record.flags.signal == Signal::Traces
         {
@@ -252,14 +288,15 @@ impl<'a> Archive<'a> {
     /// `None` if some of its bodies are gone.
     fn rebuild(&mut self, index: usize) -> Result<Option<Vec<u8>>, ArchiveError> {
         let Stored { part, place, flags, .. } = self.records[index];
-        let skeleton = self.records[index].skeleton.clone();
+        let skeleton = self.records[index].skeleton();
         if !flags.has_bodies {
-            return Ok(Some(skeleton.into()));
+            return Ok(Some(skeleton));
         }
         let Some(bodies) = self.bodies(part)? else { return Ok(None) };
         let digest = self.parts[part].digest;
         let (mut raw, mut skeleton) = (Vec::new(), &skeleton[..]);
-        for step in steps(bodies.recipes.get(place).ok_or(ArchiveError::Damaged(digest))?) {
+        let recipe = bodies.recipes.get(place).ok_or(ArchiveError::Damaged(digest))?;
+        for step in Vec::from_iter(steps(recipe, &self.hashes[part])) {
             match step {
                 Step::FromSkeleton(length) => {
                     raw.extend_from_slice(skeleton.split_off(..length).ok_or(ArchiveError::Damaged(digest))?);
@@ -310,10 +347,7 @@ impl<'a> Archive<'a> {
             self.cache.insert(part, None);
             return Ok(None);
         }
-        let plain = Bytes::from(expand(blob).ok_or(ArchiveError::Damaged(digest))?);
-        let list = |number| repeated(&plain, number).map(|item| plain.slice_ref(item)).collect();
-        let bodies =
-            Arc::new(Bodies { pieces: list(bodies::PIECE), recipes: list(bodies::RECIPE), bytes: plain.len() });
+        let bodies = Arc::new(Bodies::open(blob).ok_or(ArchiveError::Damaged(digest))?);
         self.cache_bytes += bodies.bytes;
         while self.cache_bytes > CACHE_BYTES
             && let Some(oldest) = self.cache_order.pop_front()

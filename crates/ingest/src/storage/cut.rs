@@ -17,7 +17,10 @@ use crate::otlp::{Damage, Signal};
 /// A recipe's steps, as protobuf fields.
 const FROM_SKELETON: u64 = 1;
 const LITERAL: u64 = 2;
-const PIECE: u64 = 3;
+/// Its hash, for a piece that an earlier part holds.
+const PIECE_HASH: u64 = 3;
+/// Its place among those of the recipe's own part.
+const PIECE_PLACE: u64 = 4;
 
 /// A JSON string of this length is a piece of its own, and so the same piece wherever it is quoted.
 const LONG_STRING: usize = 96;
@@ -28,6 +31,7 @@ const LONG_STRETCH: usize = 512;
 #[derive(Default)]
 pub struct Cuts {
     pub skeletons: Vec<u8>,
+    /// Without the steps that name pieces, which depend on the part.
     pub recipes: Vec<u8>,
     pub pieces: Vec<Piece>,
 }
@@ -36,6 +40,18 @@ pub struct Piece {
     pub hash: u64,
     /// Within its record.
     pub range: Range<usize>,
+    /// Where in `recipes` its step belongs.
+    pub step: usize,
+}
+
+impl Piece {
+    /// `place` is `None` if an earlier part holds it.
+    pub fn put_step(&self, recipe: &mut Vec<u8>, place: Option<u64>) {
+        match place {
+            Some(place) => put(recipe, PIECE_PLACE, Wire::Varint(place)),
+            None => put(recipe, PIECE_HASH, Wire::Fixed64(self.hash)),
+        }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -90,9 +106,7 @@ impl Cuts {
     }
 
     fn piece(&mut self, raw: &[u8], piece: &[u8]) {
-        let hash = stable_hash(piece);
-        put(&mut self.recipes, PIECE, Wire::Fixed64(hash));
-        self.pieces.push(Piece { hash, range: range_in(raw, piece) });
+        self.pieces.push(Piece { hash: stable_hash(piece), range: range_in(raw, piece), step: self.recipes.len() });
     }
 }
 
@@ -123,12 +137,13 @@ pub enum Step<'a> {
     Piece(u64),
 }
 
-/// What is left of the skeleton follows the last step.
-pub fn steps(recipe: &[u8]) -> impl Iterator<Item = Step<'_>> {
+/// `hashes` are those of the part's pieces. What is left of the skeleton follows the last step.
+pub fn steps<'a>(recipe: &'a [u8], hashes: &[u64]) -> impl Iterator<Item = Step<'a>> {
     entries(recipe).flatten().filter_map(|entry| match (entry.number, entry.value) {
         (FROM_SKELETON, Wire::Varint(length)) => Some(Step::FromSkeleton(length as usize)),
         (LITERAL, Wire::Bytes(bytes)) => Some(Step::Literal(bytes)),
-        (PIECE, Wire::Fixed64(hash)) => Some(Step::Piece(hash)),
+        (PIECE_HASH, Wire::Fixed64(hash)) => Some(Step::Piece(hash)),
+        (PIECE_PLACE, Wire::Varint(place)) => Some(Step::Piece(*hashes.get(place as usize)?)),
         _ => None,
     })
 }

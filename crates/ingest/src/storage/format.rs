@@ -1,27 +1,18 @@
-//! The two blobs of a part. Each is a format byte and a zstd frame that holds a list of protobuf fields.
-
-use std::cell::RefCell;
+//! The two blobs of a part. Each holds a list of protobuf fields.
 
 use hopscope_model::{Annotation, Origin, Part, Span, Timestamp, TraceId, stable_hash};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
-use zstd::zstd_safe::zstd_sys::ZSTD_EndDirective as Ending;
-use zstd::zstd_safe::{self, CCtx, CParameter, DCtx, InBuffer, OutBuffer};
 
+use super::blob::{Content, compress, expand};
+use super::spans;
 use crate::VERSION;
 use crate::otlp::Signal;
 use crate::otlp::wire::{Wire, entries, put};
 
-const FORMAT: u8 = 1;
-/// More than the format byte and a frame's header and checksum.
-const FRAME_BYTES: usize = 32;
-/// Far above any real blob; it keeps a damaged header from asking for all memory.
-const MAX_BLOB_BYTES: u64 = 1 << 30;
-
 /// The fields of the metadata blob.
 pub mod metadata {
     pub const VERSION: u64 = 1;
-    /// In postcard, one for each record, in their order.
-    pub const SPAN: u64 = 2;
+    /// In postcard. Format 1 has it in place of a template and particulars.
+    pub const WHOLE_SPAN: u64 = 2;
     /// In postcard.
     pub const ANNOTATIONS: u64 = 3;
     /// A resource or a scope holds for the records that follow it.
@@ -32,6 +23,10 @@ pub mod metadata {
     pub const RECORD: u64 = 7;
     /// One for each piece in this part's bodies, in their order.
     pub const PIECE_HASH: u64 = 8;
+    /// In postcard, before the first span that uses it.
+    pub const TEMPLATE: u64 = 9;
+    /// One for each record, in their order, and before any of them. It begins with the index of its template.
+    pub const PARTICULARS: u64 = 10;
 }
 
 /// The fields of the bodies blob.
@@ -39,6 +34,10 @@ pub mod bodies {
     pub const PIECE: u64 = 1;
     /// One for each record, in their order. It may name pieces of the run's earlier parts.
     pub const RECIPE: u64 = 2;
+    /// Stands among the pieces for the next common one.
+    pub const COMMON_MARK: u64 = 3;
+    /// Alone in a frame, after all else.
+    pub const COMMON_PIECE: u64 = 4;
 }
 
 /// What is known of a record besides its bytes.
@@ -96,21 +95,17 @@ impl Contents {
 
     fn read(&mut self, part: &Part) -> Option<()> {
         let blob = expand(&part.metadata)?;
-        // Only an archive needs the records, which come last.
-        let wanted = || entries(&blob).take_while(|entry| !entry.is_ok_and(|it| it.number > metadata::ANNOTATIONS));
-        self.spans.reserve(wanted().count());
-        for entry in wanted() {
-            let entry = entry.ok()?;
-            match (entry.number, entry.value) {
-                (metadata::VERSION, Wire::Varint(version)) => self.outdated |= version < VERSION.into(),
-                (metadata::SPAN, Wire::Bytes(span)) => self.spans.push(postcard::from_bytes(span).ok()?),
-                (metadata::ANNOTATIONS, Wire::Bytes(annotations)) => {
-                    self.annotations.extend(postcard::from_bytes::<Vec<Annotation>>(annotations).ok()?);
-                }
-                _ => return None,
+        // Either comes first.
+        match entries(&blob).next()?.ok().map(|entry| (entry.number, entry.value))? {
+            (metadata::VERSION, Wire::Varint(version)) => self.outdated |= version < VERSION.into(),
+            (metadata::ANNOTATIONS, Wire::Bytes(annotations)) => {
+                self.annotations.extend(postcard::from_bytes::<Vec<Annotation>>(annotations).ok()?);
             }
+            _ => return None,
         }
-        Some(())
+        let mut is_whole = true;
+        spans::read(&blob, &mut self.spans, |_, is_read| is_whole &= is_read);
+        is_whole.then_some(())
     }
 }
 
@@ -118,65 +113,22 @@ pub fn annotation_part(trace_id: TraceId, annotations: &[Annotation], received: 
     let encoded = postcard::to_stdvec(annotations).expect("annotations hold nothing that postcard cannot write");
     let mut blob = Vec::new();
     put(&mut blob, metadata::ANNOTATIONS, Wire::Bytes(&encoded));
-    seal(trace_id, &blob, None, received, Origin::Annotation)
+    seal(trace_id, &blob, received, Origin::Annotation)
 }
 
-pub fn seal(
-    trace_id: TraceId,
-    metadata: &[u8],
-    bodies: Option<[&[u8]; 2]>,
-    received: Timestamp,
-    origin: Origin,
-) -> Part {
-    let (metadata, bodies) = (compress(&[metadata]), bodies.map(|bodies| compress(&bodies)).unwrap_or_default());
-    let digest = xxh3_64_with_seed(&bodies, stable_hash(&metadata));
-    Part { trace_id, digest, received, origin, metadata, bodies }
-}
-
-thread_local! {
-    static COMPRESSOR: RefCell<CCtx<'static>> = RefCell::new(compressor());
-    static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
-}
-
-fn compressor() -> CCtx<'static> {
-    let mut context = CCtx::create();
-    for parameter in [
-        CParameter::CompressionLevel(1),
-        CParameter::MinMatch(6),
-        CParameter::HashLog(15),
-        CParameter::ChecksumFlag(true),
-    ] {
-        context.set_parameter(parameter).expect("every zstd has these parameters");
+/// A part without bodies. The hashes in its metadata speak for them.
+pub fn seal(trace_id: TraceId, metadata: &[u8], received: Timestamp, origin: Origin) -> Part {
+    let mut metadata = compress(Content::Metadata, &[metadata]);
+    metadata.shrink_to_fit();
+    Part {
+        trace_id,
+        digest: stable_hash(&metadata),
+        received,
+        origin,
+        metadata,
+        bodies: Vec::new(),
+        common: Vec::new(),
     }
-    context
-}
-
-/// Each section gets a block of its own, because a code that suits text does not suit hashes.
-fn compress(sections: &[&[u8]]) -> Vec<u8> {
-    let room = sections.iter().map(|section| zstd_safe::compress_bound(section.len()) + FRAME_BYTES).sum();
-    let mut blob = Vec::with_capacity(room);
-    blob.push(FORMAT);
-    COMPRESSOR
-        .with_borrow_mut(|context| {
-            context.set_pledged_src_size(Some(sections.iter().map(|section| section.len() as u64).sum()))?;
-            let mut output = OutBuffer::around_pos(&mut blob, 1);
-            sections.iter().enumerate().try_for_each(|(at, section)| {
-                let ending = if at + 1 == sections.len() { Ending::ZSTD_e_end } else { Ending::ZSTD_e_flush };
-                context.compress_stream2(&mut output, &mut InBuffer::around(section), ending).map(drop)
-            })
-        })
-        .expect("there is room for the worst case");
-    blob.shrink_to_fit();
-    blob
-}
-
-/// `None` if the blob is damaged.
-pub fn expand(blob: &[u8]) -> Option<Vec<u8>> {
-    let frame = blob.strip_prefix(&[FORMAT])?;
-    let size = zstd_safe::get_frame_content_size(frame).ok()?.filter(|size| *size <= MAX_BLOB_BYTES)?;
-    let mut plain = Vec::with_capacity(size as usize);
-    DECOMPRESSOR.with_borrow_mut(|context| context.decompress(&mut plain, frame)).ok()?;
-    Some(plain)
 }
 
 #[cfg(test)]
@@ -188,7 +140,7 @@ mod tests {
         let outdated = [VERSION - 1, VERSION].map(|version| {
             let mut blob = Vec::new();
             put(&mut blob, metadata::VERSION, Wire::Varint(version.into()));
-            Contents::of(&[seal(TraceId::new(1).unwrap(), &blob, None, Timestamp(0), Origin::Live)]).outdated
+            Contents::of(&[seal(TraceId::new(1).unwrap(), &blob, Timestamp(0), Origin::Live)]).outdated
         });
         assert_eq!(outdated, [true, false]);
     }

@@ -60,8 +60,8 @@ impl Archive<'_> {
         for (_, span_id, part, place) in candidates {
             let bodies = self.bodies(part)?;
             let Some(recipe) = bodies.as_ref().and_then(|bodies| bodies.recipes.get(place)) else { continue };
-            let found =
-                steps(recipe).find_map(|step| if let Step::Piece(hash) = step { snippets.remove(&hash) } else { None });
+            let found = steps(recipe, &self.hashes[part])
+                .find_map(|step| if let Step::Piece(hash) = step { snippets.remove(&hash) } else { None });
             if let Some(snippet) = found {
                 return Ok(Some(Hit { span_id, snippet }));
             }

@@ -61,7 +61,7 @@ fn a_thinned_span_keeps_its_metadata_and_its_error() {
     assert_eq!((span.error.unwrap().as_str(), content.thinned), ("boom", true));
     assert_eq!(json!(content.attributes), json!({"gen_ai.operation.name": "chat"}));
     assert_eq!(exported_spans(&parts)[0].status, Some(otlp::Status { code: 2, message: "boom".into() }));
-    assert!(open(&parts).repack(decoder()).unwrap().is_none());
+    assert!(open(&parts).repack(decoder(), Packer::default()).unwrap().is_none());
 }
 
 #[test]
@@ -111,7 +111,7 @@ fn repacking_applies_new_settings_and_keeps_the_origin() {
     let batch = decode(decoder(), &traces("", vec![chat(1, &["ask ann@example.com".into()])]));
     let parts = Packer::default().pack(&[batch], Timestamp(9), Origin::Import);
     let stricter = Decoder::new(&RedactionSettings { emails: true, ..Default::default() }, None).unwrap();
-    let parts = open(&parts).repack(&stricter).unwrap().unwrap();
+    let parts = open(&parts).repack(&stricter, Packer::default()).unwrap().unwrap();
     assert_eq!((parts[0].received, parts[0].origin), (Timestamp(9), Origin::Import));
     assert_eq!(first(&parts).0.task.unwrap(), "ask [REDACTED]");
 }
@@ -124,7 +124,7 @@ fn repacking_makes_one_part_of_many_and_keeps_the_last_arrival() {
     };
     let resend = &spans[0];
     let parts: Vec<_> = (1..).zip(spans.iter().chain([resend])).flat_map(|(time, span)| arrive(time, span)).collect();
-    let repacked = open(&parts).repack(decoder()).unwrap().unwrap();
+    let repacked = open(&parts).repack(decoder(), Packer::default()).unwrap().unwrap();
     assert_eq!((parts.len(), Vec::from_iter(repacked.iter().map(|part| part.received))), (6, vec![Timestamp(5)]));
     assert_eq!(exported_spans(&repacked), spans);
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use hopscope_ingest::{Contents, Encoding};
+use hopscope_ingest::{Contents, Encoding, Packer};
 use hopscope_model::{Hints, Part, SpanKind};
 
 use crate::support::*;
@@ -67,7 +67,7 @@ fn exporting_or_repacking_a_recording_changes_no_span() {
             .into_iter()
             .map(|(signal, body)| decoder().decode(signal, Encoding::Protobuf, body.into()).unwrap());
         assert_eq!(spans(&pack(again)), spans(&parts), "{case:?}");
-        let repacked = open(&parts).repack(decoder()).unwrap().unwrap();
+        let repacked = open(&parts).repack(decoder(), Packer::default()).unwrap().unwrap();
         assert_eq!((spans(&repacked), export(&repacked)), (spans(&parts), export(&parts)), "{case:?}");
     }
 }

@@ -1,7 +1,7 @@
 //! What a filter means. Every store's SQL must agree with this.
 
 use super::{Filter, Measure, Test, model_spellings};
-use crate::{OVERALL, Run};
+use crate::{OVERALL, Run, Score};
 
 impl Filter {
     /// Phrases pass, negated or not, because a [`Run`] has no bodies.
@@ -50,13 +50,13 @@ fn measured(measure: &Measure, run: &Run) -> Option<f64> {
         Measure::Errors => Some(summary.error_count as f64),
         Measure::Hops => Some(summary.hop_count as f64),
         Measure::Score(name) if *name == OVERALL => summary.score,
-        Measure::Score(name) => mean_score(run, name),
+        Measure::Score(name) => mean_score(&run.scores, name),
     }
 }
 
 /// The mean of the run's scores that have this name and a value.
-pub fn mean_score(run: &Run, name: &str) -> Option<f64> {
-    let values = run.scores.iter().filter(|score| score.name == name).filter_map(|score| score.value);
+pub fn mean_score(scores: &[Score], name: &str) -> Option<f64> {
+    let values = scores.iter().filter(|score| score.name == name).filter_map(|score| score.value);
     let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
     Some(sum / count).filter(|mean: &f64| mean.is_finite())
 }

@@ -37,7 +37,8 @@ impl Parts for Project {
             let origin =
                 origin.ok_or_else(|| StoreError::Damaged(format!("a part of run {trace_id} has origin {code}")))?;
             if seen.insert((trace_id, digest)) {
-                let part = Part { trace_id, digest, received, origin, metadata, bodies: Vec::new() };
+                let part =
+                    Part { trace_id, digest, received, origin, metadata, bodies: Vec::new(), common: Vec::new() };
                 found.entry(trace_id).or_default().push(part);
             }
         }

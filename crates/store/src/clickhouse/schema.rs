@@ -11,7 +11,9 @@ use crate::{Result, StoreError};
 /// The span of a partition of parts.
 pub(super) const WEEK: i64 = 7 * 24 * 3600 * 1_000_000_000;
 /// The comment of each of our tables.
-const FORMAT: &str = "hopscope format 1";
+const FORMAT: &str = "hopscope format 2";
+/// Its tables are the same, but a server that wrote it cannot read the blobs of later parts.
+const EARLIER_FORMAT: &str = "hopscope format 1";
 /// The first that can show how it parsed a user's query.
 const OLDEST_VERSION: [u32; 2] = [26, 8];
 /// Without these, ClickHouse answers before the disk has. A merge's source parts are soon deleted, so it syncs too.
@@ -38,7 +40,9 @@ pub(super) fn prepare(server: Client) -> Result<Client> {
     let comments: HashMap<String, String> = tables.into_iter().collect();
     let definitions = definitions(is_replicated);
     for (name, _) in &definitions {
-        if let Some(comment) = comments.get(name).filter(|comment| *comment != FORMAT) {
+        if let Some(comment) =
+            comments.get(name).filter(|comment| ![FORMAT, EARLIER_FORMAT].contains(&comment.as_str()))
+        {
             return Err(StoreError::Refused(match comment.starts_with("hopscope format") {
                 true => format!("{database}.{name} has {comment}, and this hopscope reads {FORMAT}; use a newer one"),
                 false => format!("{database}.{name} is another program's table; choose another database"),
@@ -47,6 +51,9 @@ pub(super) fn prepare(server: Client) -> Result<Client> {
     }
     for (_, statement) in definitions.iter().filter(|(name, _)| !comments.contains_key(name)) {
         client.execute(&format!("{statement} COMMENT '{FORMAT}'"))?;
+    }
+    if comments.get("parts").is_some_and(|comment| comment != FORMAT) {
+        client.execute(&format!("ALTER TABLE parts MODIFY COMMENT '{FORMAT}'"))?;
     }
     restore_arrivals(&client)?;
     Ok(client)

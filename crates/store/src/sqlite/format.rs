@@ -7,8 +7,11 @@ use rusqlite::Connection;
 use crate::{Result, StoreError};
 
 /// A file's version is how many of its migrations it has had. Only ever add to these lists.
-pub(super) const PROJECT: &[&str] =
-    &[include_str!("migrations/project-1.sql"), include_str!("migrations/project-2.sql")];
+pub(super) const PROJECT: &[&str] = &[
+    include_str!("migrations/project-1.sql"),
+    include_str!("migrations/project-2.sql"),
+    include_str!("migrations/project-3.sql"),
+];
 pub(super) const SEARCH: &[&str] = &[include_str!("migrations/search-1.sql")];
 
 /// Brings a file up to date, one transaction to a step.

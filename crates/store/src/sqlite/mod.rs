@@ -1,5 +1,6 @@
 //! The embedded store: a SQLite file to a project, and another for its search index.
 
+mod bodies;
 mod connection;
 mod documents;
 mod folder;
@@ -137,7 +138,15 @@ mod tests {
         let trace_id = TraceId::new(1).unwrap();
         let part = |digest, bytes| {
             let (metadata, bodies) = (vec![1], vec![2; bytes]);
-            Part { trace_id, digest, received: Timestamp(0), origin: Origin::Live, metadata, bodies }
+            Part {
+                trace_id,
+                digest,
+                received: Timestamp(0),
+                origin: Origin::Live,
+                metadata,
+                bodies,
+                common: Vec::new(),
+            }
         };
         project.append(&[part(1, 10)]).unwrap();
         limit_pages(1);

@@ -5,14 +5,24 @@ use hopscope_model::{Origin, Part, Timestamp, TraceId};
 use rusqlite::{Connection, Row, params};
 
 use super::Project;
+use super::bodies::{self, Uses};
 use super::connection::{Durability, blob, each_row, execute, number, rows, trace_id};
 use super::upkeep::is_erased;
+use crate::codec::encode_unless_empty;
 use crate::paging::signed;
 use crate::{ChangeCursor, Changes, Parts, Result, StoreError};
 
 impl Parts for Project {
     fn append(&self, parts: &[Part]) -> Result<()> {
-        self.writer.write(Durability::Synced, |db| parts.iter().try_for_each(|part| insert(db, part, None, true)))
+        self.writer.write(Durability::Synced, |db| {
+            let mut uses = Uses::default();
+            parts.iter().try_for_each(|part| insert(db, part, None, true, &mut uses))?;
+            uses.write(db)
+        })
+    }
+
+    fn keeps_common_once(&self) -> bool {
+        true
     }
 
     fn parts(&self, runs: &[TraceId]) -> Result<Vec<Vec<Part>>> {
@@ -26,32 +36,26 @@ impl Parts for Project {
     }
 
     fn bodies(&self, run: TraceId, digests: &[u64]) -> Result<Vec<(u64, Vec<u8>)>> {
-        const SQL: &str = "SELECT data FROM parts JOIN bodies ON part = id WHERE trace_id = ? AND digest = ?";
-        self.readers.read(|db| {
-            let mut found = Vec::new();
-            for &digest in digests {
-                found.extend(rows(db, SQL, (run.to_bytes(), digest.cast_signed()), |row| Ok((digest, row.get(0)?)))?);
-            }
-            Ok(found)
-        })
+        let found = |db: &_, digest: u64| Ok(bodies::read(db, run, digest)?.map(|bodies| (digest, bodies)));
+        self.readers.read(|db| digests.iter().filter_map(|digest| found(db, *digest).transpose()).collect())
     }
 
     fn replace_parts(&self, run: TraceId, old: &[u64], new: &[Part]) -> Result<()> {
-        const DELETE: &str = "DELETE FROM parts WHERE trace_id = ? AND digest = ? RETURNING id, is_change";
+        const DELETE: &str = "DELETE FROM parts WHERE trace_id = ? AND digest = ? RETURNING id, common, is_change";
         self.writer.write(Durability::Deferred, |db| {
-            let (mut still_there, mut place) = (old.is_empty(), None);
+            let (mut still_there, mut place, mut uses) = (old.is_empty(), None, Uses::default());
             for digest in old {
-                let read = |row: &Row<'_>| Ok((row.get::<_, i64>(0)?, row.get::<_, bool>(1)?));
-                for (id, is_change) in rows(db, DELETE, (run.to_bytes(), digest.cast_signed()), read)? {
-                    execute(db, "DELETE FROM bodies WHERE part = ?", [id])?;
-                    (still_there, place) = (true, place.max(is_change.then_some(id)));
-                }
+                each_row(db, DELETE, (run.to_bytes(), digest.cast_signed()), |row| {
+                    (still_there, place) = (true, place.max(row.get::<_, bool>(2)?.then_some(row.get(0)?)));
+                    uses.release(db, row)
+                })?;
             }
             // A run that expired meanwhile stays gone.
-            new.iter().filter(|_| still_there).try_for_each(|part| {
+            for part in new.iter().filter(|_| still_there) {
                 let id = place.take();
-                insert(db, part, id, id.is_some())
-            })
+                insert(db, part, id, id.is_some(), &mut uses)?;
+            }
+            uses.write(db)
         })
     }
 
@@ -72,12 +76,23 @@ impl Parts for Project {
     }
 }
 
-fn insert(db: &Connection, part: &Part, row_id: Option<i64>, is_change: bool) -> Result<()> {
-    const SQL: &str = "INSERT OR IGNORE INTO parts VALUES (?, ?, ?, ?, ?, ?, ?)";
+fn insert<'a>(
+    db: &Connection,
+    part: &'a Part,
+    row_id: Option<i64>,
+    is_change: bool,
+    uses: &mut Uses<'a>,
+) -> Result<()> {
+    const SQL: &str = "INSERT OR IGNORE INTO parts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    if is_erased(db, part.trace_id)? {
+        return Ok(());
+    }
+    let (own, common) = uses.split(db, part)?;
     let (id, digest) = (part.trace_id.to_bytes(), part.digest.cast_signed());
-    let values = params![row_id, id, digest, part.received.0, part.origin as u8, is_change, part.metadata];
-    if !is_erased(db, part.trace_id)? && execute(db, SQL, values)? == 1 && !part.bodies.is_empty() {
-        execute(db, "INSERT OR FAIL INTO bodies VALUES (?, ?)", (db.last_insert_rowid(), &part.bodies))?;
+    let (ids, own) = (encode_unless_empty(&common)?, Some(own).filter(|_| !part.bodies.is_empty()));
+    let values = params![row_id, id, digest, part.received.0, part.origin as u8, is_change, part.metadata, ids, own];
+    if execute(db, SQL, values)? == 1 {
+        uses.count(&common, 1);
     }
     Ok(())
 }
@@ -92,5 +107,6 @@ fn read(trace_id: TraceId, row: &Row<'_>) -> Result<Part> {
         origin: origin.ok_or_else(|| StoreError::Damaged(format!("a part of run {trace_id} has origin {code}")))?,
         metadata: blob(row, 3)?.to_vec(),
         bodies: Vec::new(),
+        common: Vec::new(),
     })
 }

@@ -11,18 +11,18 @@ use super::connection::{Durability, blob, each_row, execute, rows, trace_id};
 use super::rollups::{self, Replacement};
 use super::upkeep::is_erased;
 use crate::clues::PackedClues;
-use crate::codec::{decode, encode, readable};
+use crate::codec::{decode, encode, encode_unless_empty, readable};
 use crate::facts::Facts;
 use crate::paging::signed;
 use crate::rollup::Bucket;
+use crate::stored::mean_scores;
 use crate::tags::Tag;
-use crate::{Result, Runs, StoredRun, StoredState};
+use crate::{Result, Runs, SettledRun, StoredRun, StoredState};
 
 /// Labels a run in each quarter of an hour, other than that of its start, in which it made a call.
 pub(super) const SPILL: Tag = Tag(0);
 /// An append waits for at most this many runs to be written.
 const RUNS_PER_COMMIT: usize = 256;
-const DELETE_SCORES: &str = "DELETE FROM scores WHERE run = ?";
 
 impl Runs for Project {
     fn put_stored(&self, records: &[StoredRun]) -> Result<()> {
@@ -34,6 +34,21 @@ impl Runs for Project {
             })?;
         }
         Ok(())
+    }
+
+    fn settle(&self, runs: &[SettledRun]) -> Result<()> {
+        const FIND: &str = "SELECT id FROM runs WHERE trace_id = ?";
+        const UPDATE: &str = "UPDATE OR FAIL runs SET settled = 1, scores = ?, state = ?, summary = ? WHERE id = ?";
+        let settle = |db: &_, SettledRun { summary, state, scores }: &SettledRun| {
+            let Some(id) = rows(db, FIND, [summary.trace_id.to_bytes()], |row| Ok(row.get(0)?))?.pop() else {
+                return Ok(());
+            };
+            execute(db, UPDATE, (encode_unless_empty(&mean_scores(scores))?, encode(state)?, encode(summary)?, id))?;
+            put_scores(db, id, scores)
+        };
+        runs.chunks(RUNS_PER_COMMIT).try_for_each(|runs| {
+            self.writer.write(Durability::Deferred, |db| runs.iter().try_for_each(|run| settle(db, run)))
+        })
     }
 
     fn stored(&self, runs: &[TraceId]) -> Result<Vec<StoredRun>> {
@@ -224,7 +239,7 @@ fn put<'a>(db: &Connection, record: &'a StoredRun, new: &Version) -> Result<Opti
         summary.score,
         new.tags,
         new.spills,
-        (!record.scores.is_empty()).then(|| encode(&record.scores)).transpose()?,
+        encode_unless_empty(&record.scores)?,
         encode(&record.state)?,
         new.summary,
     ];
@@ -249,11 +264,9 @@ fn put<'a>(db: &Connection, record: &'a StoredRun, new: &Version) -> Result<Opti
     if (&old.clues, &old.facts) != (&new.clues, &new.facts) {
         execute(db, "INSERT OR REPLACE INTO details VALUES (?, ?, ?)", (id, &new.clues, &new.facts))?;
     }
-    match &record.facts.scores[..] {
-        [] if old.summary.is_empty() => 0,
-        [] => execute(db, DELETE_SCORES, [id])?,
-        scores => execute(db, "INSERT OR REPLACE INTO scores VALUES (?, ?)", (id, encode(&scores)?))?,
-    };
+    if !(old.summary.is_empty() && record.facts.scores.is_empty()) {
+        put_scores(db, id, &record.facts.scores)?;
+    }
     reindex(db, id, &old, new)?;
     // Settling usually changes nothing that is counted.
     let has_same_summary =
@@ -261,11 +274,18 @@ fn put<'a>(db: &Connection, record: &'a StoredRun, new: &Version) -> Result<Opti
     Ok((old.facts != new.facts || !has_same_summary()).then(|| old.replaced(id, Some(record), new.share_bytes())))
 }
 
+fn put_scores(db: &Connection, run: i64, scores: &[Score]) -> Result<()> {
+    match encode_unless_empty(scores)? {
+        Some(scores) => execute(db, "INSERT OR REPLACE INTO scores VALUES (?, ?)", (run, scores)).map(drop),
+        None => execute(db, "DELETE FROM scores WHERE run = ?", [run]).map(drop),
+    }
+}
+
 /// Deletes a run's record, and gives what the statistics have to count.
 pub(super) fn delete(db: &Connection, run: TraceId) -> Result<Option<Replacement<'static>>> {
     let Some((id, old)) = Version::stored(db, run)? else { return Ok(None) };
     reindex(db, id, &old, &Version::default())?;
-    execute(db, DELETE_SCORES, [id])?;
+    put_scores(db, id, &[])?;
     execute(db, "DELETE FROM details WHERE run = ?", [id])?;
     execute(db, "DELETE FROM runs WHERE id = ?", [id])?;
     Ok(Some(old.replaced(id, None, 0)))

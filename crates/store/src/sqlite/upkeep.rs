@@ -7,6 +7,7 @@ use hopscope_model::TraceId;
 use rusqlite::Connection;
 use rusqlite::backup::{Backup, StepResult};
 
+use super::bodies::{self, Uses};
 use super::connection::{Durability, execute, number, rows, trace_id};
 use super::folder::{self, Files};
 use super::rollups::{self, Replacement};
@@ -34,9 +35,9 @@ impl Upkeep for Project {
 
     fn thin(&self, runs: &[TraceId]) -> Result<()> {
         const MARK: &str = "UPDATE runs SET indexed = received, thinned = received WHERE trace_id = ? RETURNING id";
-        self.in_steps(runs, |db, runs| {
+        self.in_steps(runs, |db, runs, uses| {
             runs.iter().try_for_each(|run| {
-                delete_bodies(db, *run)?;
+                bodies::thin(db, *run, uses)?;
                 let id = rows(db, MARK, [run.to_bytes()], |row| Ok(row.get(0)?))?.pop();
                 id.map_or(Ok(()), |id| note_stale_words(db, id, false))
             })
@@ -45,17 +46,16 @@ impl Upkeep for Project {
     }
 
     fn run_sizes(&self, runs: &[TraceId]) -> Result<Vec<RunSize>> {
-        const BODIES: &str =
-            "SELECT coalesce(sum(length(data)), 0) FROM parts JOIN bodies ON part = id WHERE trace_id = ?";
         const METADATA: &str = "SELECT coalesce(sum(bytes), 0) FROM (
             SELECT length(metadata) AS bytes FROM parts WHERE trace_id = ?1
             UNION ALL SELECT length(summary) + length(clues) + length(facts)
             FROM runs JOIN details ON run = id WHERE trace_id = ?1)";
         self.readers.read(|db| {
-            let bytes = |sql, run: &TraceId| number(db, sql, [run.to_bytes()]).map(i64::cast_unsigned);
-            runs.iter()
-                .map(|run| Ok(RunSize { body_bytes: bytes(BODIES, run)?, metadata_bytes: bytes(METADATA, run)? }))
-                .collect()
+            let size = |run: &TraceId| {
+                let metadata_bytes = number(db, METADATA, [run.to_bytes()])?.cast_unsigned();
+                Ok(RunSize { body_bytes: bodies::size(db, *run)?, metadata_bytes })
+            };
+            runs.iter().map(size).collect()
         })
     }
 
@@ -112,10 +112,10 @@ impl Project {
 
     fn remove_noted(&self, runs: &[TraceId], how: Removal) -> Result<u64> {
         let mut count = 0;
-        self.in_steps(runs, |db, runs| {
+        self.in_steps(runs, |db, runs, uses| {
             let mut deleted = Vec::new();
             for run in runs {
-                count += u64::from(remove(db, *run, how, &mut deleted)?);
+                count += u64::from(remove(db, *run, how, &mut deleted, uses)?);
             }
             // Nothing may stay pending, where it would hold the removed runs' last versions.
             rollups::fold(db, &deleted)
@@ -123,9 +123,17 @@ impl Project {
         Ok(count)
     }
 
-    fn in_steps(&self, runs: &[TraceId], mut step: impl FnMut(&Connection, &[TraceId]) -> Result<()>) -> Result<()> {
+    fn in_steps(
+        &self,
+        runs: &[TraceId],
+        mut step: impl FnMut(&Connection, &[TraceId], &mut Uses<'_>) -> Result<()>,
+    ) -> Result<()> {
         for runs in runs.chunks(RUNS_PER_COMMIT) {
-            self.writer.write(Durability::Synced, |db| step(db, runs))?;
+            self.writer.write(Durability::Synced, |db| {
+                let mut uses = Uses::default();
+                step(db, runs, &mut uses)?;
+                uses.write(db)
+            })?;
             self.reclaimable.store(true, Ordering::SeqCst);
         }
         Ok(())
@@ -137,13 +145,19 @@ pub(super) fn is_erased(db: &Connection, run: TraceId) -> Result<bool> {
 }
 
 /// Whether the run was there.
-fn remove(db: &Connection, run: TraceId, how: Removal, deleted: &mut Vec<Replacement<'_>>) -> Result<bool> {
+fn remove(
+    db: &Connection,
+    run: TraceId,
+    how: Removal,
+    deleted: &mut Vec<Replacement<'_>>,
+    uses: &mut Uses<'_>,
+) -> Result<bool> {
     if how == Removal::Erase {
         execute(db, "INSERT OR IGNORE INTO erased VALUES (?)", [run.to_bytes()])?;
         execute(db, "DELETE FROM documents WHERE trace_id = ?", [run.to_bytes()])?;
     }
-    delete_bodies(db, run)?;
-    let parts = execute(db, "DELETE FROM parts WHERE trace_id = ?", [run.to_bytes()])?;
+    const DELETE: &str = "DELETE FROM parts WHERE trace_id = ? RETURNING id, common";
+    let parts = rows(db, DELETE, [run.to_bytes()], |row| uses.release(db, row))?.len();
     let replacement = runs::delete(db, run)?;
     let record = replacement.as_ref().map(|replacement| replacement.run);
     deleted.extend(replacement);
@@ -152,11 +166,6 @@ fn remove(db: &Connection, run: TraceId, how: Removal, deleted: &mut Vec<Replace
         note_stale_words(db, id, how == Removal::Erase)?;
     }
     Ok(parts > 0 || record.is_some())
-}
-
-fn delete_bodies(db: &Connection, run: TraceId) -> Result<()> {
-    execute(db, "DELETE FROM bodies WHERE part IN (SELECT id FROM parts WHERE trace_id = ?)", [run.to_bytes()])
-        .map(drop)
 }
 
 fn note_stale_words(db: &Connection, run: i64, erased: bool) -> Result<()> {

@@ -22,7 +22,15 @@ pub fn id(number: u64) -> TraceId {
 
 pub fn part(run: u64, digest: u64, bodies: &str) -> Part {
     let (received, metadata) = (Timestamp(digest as i64), format!("metadata {digest}").into());
-    Part { trace_id: id(run), digest, received, origin: Origin::Live, metadata, bodies: bodies.into() }
+    Part {
+        trace_id: id(run),
+        digest,
+        received,
+        origin: Origin::Live,
+        metadata,
+        bodies: bodies.into(),
+        common: Vec::new(),
+    }
 }
 
 pub fn version(record: &RunRecord) -> RunVersion {

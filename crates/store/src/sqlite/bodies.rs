@@ -1,0 +1,106 @@
+//! Parts' bodies. What several parts have in common is kept once, for as long as one of them is.
+
+use foldhash::HashMap;
+use hopscope_model::{Part, TraceId, stable_hash};
+use rusqlite::{Connection, Row};
+
+use super::connection::{blob, each_row, execute, rows};
+use crate::codec::decode;
+use crate::{Result, StoreError};
+
+/// How one transaction changes the uses of common stretches.
+#[derive(Default)]
+pub(super) struct Uses<'a> {
+    ids: HashMap<&'a [u8], i64>,
+    changes: HashMap<i64, i64>,
+}
+
+impl<'a> Uses<'a> {
+    /// The part's own bytes, and the ids of the stretches that follow them.
+    pub fn split(&mut self, db: &Connection, part: &'a Part) -> Result<(&'a [u8], Vec<i64>)> {
+        let own = part.bodies.len().checked_sub(part.common.iter().sum());
+        let Some((own, mut rest)) = own.map(|own| part.bodies.split_at(own)) else {
+            return Ok((&part.bodies, Vec::new()));
+        };
+        let stretches = part.common.iter().filter_map(|length| rest.split_off(..*length));
+        Ok((own, stretches.map(|stretch| self.id(db, stretch)).collect::<Result<_>>()?))
+    }
+
+    fn id(&mut self, db: &Connection, stretch: &'a [u8]) -> Result<i64> {
+        if let Some(id) = self.ids.get(stretch) {
+            return Ok(*id);
+        }
+        let key = (stable_hash(stretch).cast_signed(), stretch);
+        let id = match rows(db, "SELECT id FROM common WHERE hash = ? AND data = ?", key, |row| Ok(row.get(0)?))?.pop()
+        {
+            Some(id) => id,
+            None => execute(db, "INSERT INTO common VALUES (NULL, ?, 0, ?)", key).map(|_| db.last_insert_rowid())?,
+        };
+        self.ids.insert(stretch, id);
+        self.count(&[id], 0);
+        Ok(id)
+    }
+
+    pub fn count(&mut self, ids: &[i64], change: i64) {
+        ids.iter().for_each(|id| *self.changes.entry(*id).or_default() += change);
+    }
+
+    /// For the row of a part that is losing its bodies, with `id` and `common` as its first columns.
+    pub fn release(&mut self, db: &Connection, part: &Row<'_>) -> Result<()> {
+        execute(db, "DELETE FROM bodies WHERE part = ?", [part.get::<_, i64>(0)?])?;
+        common_ids(part, 1).map(|ids| self.count(&ids, -1))
+    }
+
+    pub fn write(self, db: &Connection) -> Result<()> {
+        self.changes.into_iter().try_for_each(|(id, change)| {
+            execute(db, "UPDATE OR FAIL common SET uses = uses + ? WHERE id = ?", (change, id))?;
+            if change <= 0 {
+                execute(db, "DELETE FROM common WHERE id = ? AND uses <= 0", [id])?;
+            }
+            Ok(())
+        })
+    }
+}
+
+/// `None` if the part is unknown or has none.
+pub(super) fn read(db: &Connection, run: TraceId, digest: u64) -> Result<Option<Vec<u8>>> {
+    const OWN: &str = "SELECT common, coalesce(own_bodies, (SELECT data FROM bodies WHERE part = id))
+        FROM parts WHERE trace_id = ? AND digest = ?";
+    let own = |row: &Row<'_>| Ok((common_ids(row, 0)?, row.get::<_, Option<Vec<u8>>>(1)?));
+    let Some((ids, Some(mut bodies))) = rows(db, OWN, (run.to_bytes(), digest.cast_signed()), own)?.pop() else {
+        return Ok(None);
+    };
+    for id in ids {
+        let before = bodies.len();
+        each_row(db, "SELECT data FROM common WHERE id = ?", [id], |row| Ok(bodies.extend_from_slice(blob(row, 0)?)))?;
+        if bodies.len() == before {
+            return Err(StoreError::Damaged(format!("some of the bodies of run {run} are missing")));
+        }
+    }
+    Ok(Some(bodies))
+}
+
+/// The run's own bytes, and its share of those that it has in common.
+pub(super) fn size(db: &Connection, run: TraceId) -> Result<u64> {
+    const OWN: &str =
+        "SELECT common, coalesce(length(own_bodies), (SELECT length(data) FROM bodies WHERE part = id), 0)
+        FROM parts WHERE trace_id = ?";
+    const SHARE: &str = "SELECT length(data) / uses FROM common WHERE id = ?";
+    let mut bytes = 0;
+    each_row(db, OWN, [run.to_bytes()], |row| {
+        bytes += row.get::<_, i64>(1)?;
+        let mut ids = common_ids(row, 0)?.into_iter();
+        ids.try_for_each(|id| each_row(db, SHARE, [id], |row| Ok(bytes += row.get::<_, i64>(0)?)))
+    })?;
+    Ok(bytes.cast_unsigned())
+}
+
+pub(super) fn thin(db: &Connection, run: TraceId, uses: &mut Uses<'_>) -> Result<()> {
+    const THIN: &str = "UPDATE parts SET common = NULL, own_bodies = NULL WHERE trace_id = ? AND own_bodies NOT NULL";
+    each_row(db, "SELECT id, common FROM parts WHERE trace_id = ?", [run.to_bytes()], |row| uses.release(db, row))?;
+    execute(db, THIN, [run.to_bytes()]).map(drop)
+}
+
+fn common_ids(row: &Row<'_>, column: usize) -> Result<Vec<i64>> {
+    Ok(row.get_ref(column)?.as_blob_or_null()?.map(decode).transpose()?.unwrap_or_default())
+}
