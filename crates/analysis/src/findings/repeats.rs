@@ -1,24 +1,32 @@
-//! `loop`: the same tool with the same arguments and no new result, again and again.
+//! `loop`: the same request to a tool, agent, retriever or model and no new result, again and again.
+
+use std::iter::successors;
 
 use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
-use hopscope_model::{Finding, FindingKind, Money, SpanId, SpanKind, Text, Timestamp, add_known, stable_hash};
+use hopscope_model::{Finding, FindingKind, Hints, Money, SpanId, SpanKind, Text, Timestamp, add_known, stable_hash};
 
 use super::{Case, who};
 use crate::Facts;
-use crate::calls::counted;
+use crate::calls::{counted, usage};
 use crate::links::mix;
 use crate::settings::Subject;
+use crate::tree::Tree;
 
 /// A repeat that follows a little other new work counts half. More than this much starts afresh, and so
 /// does any result that was never seen before: a `sleep` between polls that progress is no loop.
 const A_LITTLE_WORK: u32 = 2;
+/// How many spans back a retriever's or model's input is looked for, and how far up the tool around it.
+const NEARBY: usize = 8;
 
 /// An invocation, or for spans outside any, the missing span that they hang from.
 type Scope = (Option<usize>, Option<SpanId>);
 
-/// A tool call, or a delegation with no tool between.
+/// A call of a tool, retriever or model, or a delegation with no tool between.
 struct Action<'a> {
     scope: Scope,
+    /// The tool or retriever that made this call of a retriever or model. Each time that it runs is looked at alone.
+    within: Option<usize>,
+    kind: SpanKind,
     end: Timestamp,
     span: usize,
     name: &'a Text,
@@ -47,17 +55,27 @@ struct Loop<'a> {
 }
 
 pub(super) fn detect(case: &Case, findings: &mut Vec<Finding>) {
-    let mut actions = actions(case.facts);
-    let mut requests: Vec<_> = actions.iter().filter_map(|action| action.request).collect();
-    requests.sort_unstable();
-    if requests.windows(2).all(|pair| pair[0] != pair[1]) {
+    let (facts, tree) = (case.facts, &case.facts.tree);
+    let mut actions = tools_and_delegations(facts);
+    let model_repeats = input_recurs(tree, SpanKind::Llm);
+    if !(model_repeats || request_recurs(&actions) || input_recurs(tree, SpanKind::Retriever)) {
         return;
     }
+    actions.extend(retrievals(facts));
+    if model_repeats {
+        actions.extend(model_calls(facts));
+    }
     // Spans arrive as they end, so in this order a later one cannot come between two repeats.
-    actions.sort_unstable_by_key(|action| (action.scope, action.end, action.span));
+    actions.sort_unstable_by_key(|action| (action.scope, action.within, action.end, action.span));
     let mut loops = Vec::new();
-    for scope in actions.chunk_by(|a, b| a.scope == b.scope) {
-        find_loops(case, scope, &mut loops);
+    for scope in actions.chunk_by(|a, b| (a.scope, a.within) == (b.scope, b.within)) {
+        // A model words its answer anew while its tools go round in circles, so that is no progress.
+        find_loops(case, scope.iter().filter(|action| action.kind != SpanKind::Llm), &mut loops);
+        for in_a_row in scope.chunk_by(|a, b| a.request == b.request) {
+            if in_a_row.len() > 1 && in_a_row[0].kind == SpanKind::Llm {
+                find_loops(case, in_a_row.iter(), &mut loops);
+            }
+        }
     }
     if !loops.is_empty() {
         loops.sort_by_key(|it| (it.action.end, it.action.span));
@@ -65,25 +83,85 @@ pub(super) fn detect(case: &Case, findings: &mut Vec<Finding>) {
     }
 }
 
+fn request_recurs(actions: &[Action]) -> bool {
+    let mut requests: Vec<_> = actions.iter().filter_map(|action| action.request).collect();
+    requests.sort_unstable();
+    requests.windows(2).any(|pair| pair[0] == pair[1])
+}
+
+/// Whether a span of this kind has the input of one that ended shortly before. Every run is asked, so it allocates nothing.
+fn input_recurs(tree: &Tree, kind: SpanKind) -> bool {
+    let of_kind = tree.nodes.iter().zip(&tree.spans).filter(|(node, _)| node.kind == kind);
+    let mut recent = [None; NEARBY];
+    for (count, (node, input)) in of_kind.filter_map(|(node, span)| Some((node, span.input?.hash))).enumerate() {
+        if recent.iter().flatten().any(|&(earlier, end)| earlier == input && end <= node.start) {
+            return true;
+        }
+        recent[count % NEARBY] = Some((input, node.end));
+    }
+    false
+}
+
 fn scope(facts: &Facts, invocation: Option<usize>, span: usize) -> Scope {
     (invocation, facts.tree.missing_ancestor(span).filter(|_| invocation.is_none()))
 }
 
-fn actions(facts: &Facts) -> Vec<Action<'_>> {
-    let Facts { tree, agents, .. } = facts;
-    let tools = facts.tools.iter().map(|tool| (tool.span, agents.of[tool.span], tree.tool_name(tool.span)));
-    let direct = agents.invocations.iter().filter(|it| it.parent.is_some() && it.via.is_none());
-    let delegations = direct.map(|it| (it.head, it.parent, &agents.names[it.agent]));
-    let action = |(span, invocation, name): (usize, _, _)| {
-        let name: &Text = name;
-        let request =
-            tree.spans[span].input.map(|input| mix([stable_hash(name.as_str()), input.hash, input.bytes.min(1)]));
-        Action { scope: scope(facts, invocation, span), end: tree.nodes[span].end, span, name, request }
-    };
-    tools.chain(delegations).map(action).collect()
+impl<'a> Action<'a> {
+    fn new(facts: &Facts, span: usize, invocation: Option<usize>, name: &'a Text) -> Self {
+        let (node, input) = (&facts.tree.nodes[span], facts.tree.spans[span].input);
+        let request = input.map(|input| mix([stable_hash(name.as_str()), input.hash, input.bytes.min(1)]));
+        Self {
+            scope: scope(facts, invocation, span),
+            within: None,
+            kind: node.kind,
+            end: node.end,
+            span,
+            name,
+            request,
+        }
+    }
+
+    /// For a call that a tool or retriever may have made.
+    fn inner(facts: &Facts, span: usize, name: &'a Text) -> Self {
+        let Facts { tree, agents, .. } = facts;
+        let within = successors(tree.nodes[span].parent, |&at| tree.nodes[at].parent)
+            .take(NEARBY)
+            .take_while(|&at| agents.of[at] == agents.of[span])
+            .find(|&at| matches!(tree.nodes[at].kind, SpanKind::Tool | SpanKind::Retriever));
+        Self { within, ..Self::new(facts, span, agents.of[span], name) }
+    }
 }
 
-fn find_loops<'a>(case: &Case, actions: &'a [Action], loops: &mut Vec<Loop<'a>>) {
+fn tools_and_delegations(facts: &Facts) -> Vec<Action<'_>> {
+    let Facts { tree, agents, .. } = facts;
+    let tools = facts.tools.iter().map(|it| Action::new(facts, it.span, agents.of[it.span], tree.tool_name(it.span)));
+    let direct = agents.invocations.iter().filter(|it| it.parent.is_some() && it.via.is_none());
+    tools.chain(direct.map(|it| Action::new(facts, it.head, it.parent, &agents.names[it.agent]))).collect()
+}
+
+fn retrievals(facts: &Facts) -> impl Iterator<Item = Action<'_>> {
+    let tree = &facts.tree;
+    let recorded =
+        (0..tree.len()).filter(|&at| tree.nodes[at].kind == SpanKind::Retriever && tree.spans[at].input.is_some());
+    recorded.map(|at| Action::inner(facts, at, &tree.spans[at].name))
+}
+
+/// Their requests include the answer, since sampling one prompt many times is no loop.
+fn model_calls(facts: &Facts) -> impl Iterator<Item = Action<'_>> {
+    let tree = &facts.tree;
+    counted(&facts.calls).map(|entry| entry.span).filter(|&at| tree.nodes[at].kind == SpanKind::Llm).map(|at| {
+        let span = &tree.spans[at];
+        let model = span.call.as_ref().and_then(|call| call.model.as_ref());
+        let action = Action::inner(facts, at, model.unwrap_or(&span.name));
+        // A history that grows looks the same each time if its sender cuts it short, but its tokens do not.
+        let tokens = usage(tree, at).input_tokens.unwrap_or(0);
+        let answer = span.output.filter(|_| !tree.has(at, Hints::TRUNCATED));
+        let request = action.request.zip(answer).map(|(prompt, answer)| mix([prompt, tokens, answer.hash]));
+        Action { request, ..action }
+    })
+}
+
+fn find_loops<'a>(case: &Case, actions: impl Iterator<Item = &'a Action<'a>>, loops: &mut Vec<Loop<'a>>) {
     let tree = &case.facts.tree;
     let mut streaks: HashMap<u64, Streak> = HashMap::new();
     let mut outcomes = HashSet::new();
@@ -117,7 +195,12 @@ fn find_loops<'a>(case: &Case, actions: &'a [Action], loops: &mut Vec<Loop<'a>>)
         streak.halves += if work == streak.work_seen { 2 } else { 1 };
         (streak.last, streak.calls, streak.work_seen) = (at, streak.calls + 1, work);
         let agent = action.scope.0.map_or_else(|| case.agent_at(at), |it| Subject::Named(case.facts.agents.name(it)));
-        if streak.halves / 2 >= case.settings.repeats_for(case.workflow(), agent, Subject::Named(action.name)) {
+        let limit = match action.kind {
+            // A few equal answers may be a vote.
+            SpanKind::Llm => case.settings.repeats_for(case.workflow(), agent, Subject::None).saturating_mul(2),
+            _ => case.settings.repeats_for(case.workflow(), agent, Subject::Named(action.name)),
+        };
+        if streak.halves / 2 >= limit {
             let place = *streak.reported.get_or_insert_with(|| {
                 loops.push(Loop { action, request, first: streak.first, last: at, calls: 0 });
                 loops.len() - 1
@@ -142,7 +225,12 @@ fn report(case: &Case, loops: &[Loop], findings: &mut Vec<Finding>) {
             true => format!("{request:016x}"),
             false => format!("{request:016x}:{}", who(agent)),
         };
-        let what = if tree.nodes[last].kind == SpanKind::Tool { "arguments" } else { "input" };
+        let what = match action.kind {
+            SpanKind::Tool => "arguments",
+            SpanKind::Retriever => "query",
+            SpanKind::Llm => "prompt",
+            _ => "input",
+        };
         let outcome = match &tree.spans[last] {
             span if span.error.is_some() => ", and it kept failing",
             span if span.output.is_some() => " and got no new result",

@@ -52,6 +52,64 @@ fn a_repeat_that_serves_progress_is_no_loop() {
 }
 
 #[test]
+fn a_poll_whose_answer_stays_the_same_needs_a_limit_of_its_own() {
+    let drawing = agent_doing(8, " tool poll @0..9 in=job out=pending") + " tool poll 900..909 in=job out=done";
+    check("", &drawing, "loop a");
+    check("tools.poll.repeats = 60", &drawing, "");
+}
+
+#[test]
+fn a_retriever_repeats_as_a_tool_does() {
+    let turn = " llm chat @0..40 in={n} out={n} tokens=1000/0\n retriever docs @50..90 in=q out=none";
+    let run = settled(&agent_doing(5, turn));
+    let [finding] = &run.findings[..] else { panic!("{:?}", run.findings) };
+    assert_eq!(finding.message, "a called docs 5 times with the same query and got no new result.");
+    assert_eq!((finding.cost_usd, finding.time_ms), (Some(Money::from_usd(0.008)), Some(Nanos::millis(400))));
+    assert_eq!(open(&format!("missing\n{}", repeat(5, 0, turn))).findings[0].key, finding.key);
+
+    check("", &agent_doing(4, turn), "");
+    check("tools.docs.repeats = 6", &agent_doing(5, turn), "");
+    check("", &agent_doing(30, " retriever docs @0..9 in={n} out=none"), "");
+    check("", &agent_doing(30, " retriever docs @0..9 in=q out={n}"), "");
+    check("", &agent_doing(30, " retriever memory @0..9 in=q out=x\n tool read @10..19 in={n} out={n}"), "");
+    check("", &agent_doing(30, " tool clock @0..9 in=q out=x\n retriever docs @10..19 in={n} out={n}"), "");
+}
+
+#[test]
+fn what_a_tool_or_retriever_calls_is_no_second_loop() {
+    check("", &agent_doing(12, " tool search @0..9 in=q out=x\n  retriever docs @1..8 in=q out=x"), "loop a");
+    check("", &agent_doing(12, " tool ask @0..9 in=q out=x\n  llm chat @1..8 in=q out=x"), "loop a");
+    check("", &agent_doing(12, " retriever all @0..9 in=q out=x\n  retriever docs @1..8 in=q out=x"), "loop a");
+    check("", &agent_doing(12, " tool save @0..9 in={n}\n  retriever rules @1..8 in=q out=x"), "");
+    let inside = repeat(5, 0, "  retriever docs @0..9 in=q out=x");
+    check("", &format!("agent a 0..999\n tool search 0..999\n{inside}"), "loop a");
+}
+
+#[test]
+fn the_same_prompt_and_answer_many_times_in_a_row_is_a_loop() {
+    let call = " llm chat @0..40 in=p out=x tokens=1000/0";
+    let run = settled(&agent_doing(10, call));
+    let [finding] = &run.findings[..] else { panic!("{:?}", run.findings) };
+    assert_eq!(finding.message, "a called gpt-4.1 10 times with the same prompt and got no new result.");
+    assert_eq!((finding.cost_usd, finding.time_ms), (Some(Money::from_usd(0.018)), Some(Nanos::millis(900))));
+    assert_eq!(open(&format!("missing\n{}", repeat(10, 0, call))).findings[0].key, finding.key);
+    check("agents.a.repeats = 6", &agent_doing(10, call), "");
+    check("", &agent_doing(12, &format!("{call}\n tool t @50..90 in=q out=x")), "loop a");
+}
+
+#[test]
+fn votes_samples_and_retries_of_a_model_are_no_loops() {
+    check("", &agent_doing(9, " llm vote @0..9 in=p out=yes"), "");
+    check("", &agent_doing(30, " llm vote 0..9 in=p out=yes"), "");
+    check("", &agent_doing(30, " llm sample @0..9 in=p out={n}"), "");
+    check("", &agent_doing(30, " llm sample @0..9 in=p"), "");
+    check("", &agent_doing(30, " llm chat @0..9 in=p error=429"), "");
+    check("", &agent_doing(30, " llm chat @0..9 in=cut out=x tokens=1{n}/1"), "");
+    check("", &agent_doing(30, " llm chat @0..9 in=cut out=x TRUNCATED"), "");
+    check("", &agent_doing(30, " llm chat @0..9 in=p out=next\n tool page @10..19 in={n}"), "");
+}
+
+#[test]
 fn a_workflow_that_is_always_long_learns_its_length() {
     let long = settled(&flow(61, " agent a{n} @0..9")).summary;
     let mut baseline = HopBaseline::default();

@@ -7,7 +7,7 @@ use hopscope_model::*;
 use crate::corpus;
 use crate::drawing::*;
 
-const KINDS: [&str; 8] = ["workflow", "agent", "agent", "llm", "llm", "tool", "handoff", "step"];
+const KINDS: [&str; 9] = ["workflow", "agent", "agent", "llm", "llm", "tool", "retriever", "handoff", "step"];
 const OPTIONS: &str = "tokens=5/5 tokens=9/1 tokens=18446744073709551615/7 id=a id=b by=x by=y in=p in=q out=r error=e agent=a \
     agent=b agent= from=a to=b to=c invalid task=t thread=t service=s asks=c call=c link=2:1 link=1:2 budget=tokens:3 \
     run_budget=hops:1 IMPLIES_AGENT GRAPH_NODE UNNAMED_AGENT AGGREGATE_USAGE HUMAN_PAUSE CONTROL_FLOW SERVER LOG";
@@ -102,7 +102,8 @@ fn a_finding_on_an_open_recording_is_never_taken_back() {
 
 #[test]
 fn a_very_deep_chain_needs_no_stack() {
-    let lines = (0..100_000).map(|n| format!("{} n{} {n}..{} parent={n}\n", KINDS[n % 8], n % 7, 200_000 - n));
+    let lines =
+        (0..100_000).map(|n| format!("{} n{} {n}..{} parent={n}\n", KINDS[n % KINDS.len()], n % 7, 200_000 - n));
     let run = settled(&lines.collect::<String>());
     assert_eq!(run.spans.last().unwrap().depth, 99_999);
 }
