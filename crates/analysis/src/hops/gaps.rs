@@ -58,26 +58,67 @@ impl<'a> Gaps<'a> {
 }
 
 fn pauses(tree: &Tree, agents: &Agents) -> Vec<(Timestamp, Timestamp, Nanos)> {
-    let mut waits: Vec<_> = (0..tree.len()).filter(|&at| tree.has(at, Hints::HUMAN_PAUSE)).collect();
+    let mut waits = marked_waits(tree, agents);
+    waits.extend(waits_between_turns(tree, agents));
+    waits.sort_unstable();
     let mut pauses: Vec<(Timestamp, Timestamp, Nanos)> = Vec::new();
-    if waits.is_empty() {
-        return pauses;
-    }
-    waits.sort_by_key(|&at| tree.nodes[at].start);
-    let mut starts: Vec<_> = agents.invocations.iter().map(|invocation| invocation.start).collect();
-    starts.sort_unstable();
-    for at in waits {
-        let node = &tree.nodes[at];
-        // A span that stopped in order to wait leaves the wait itself unrecorded.
-        let resumed = starts.get(starts.partition_point(|&start| start < node.end));
-        let end = resumed.filter(|_| tree.has(at, Hints::CONTROL_FLOW)).map_or(node.end, |&start| start);
+    for (start, end) in waits {
         match pauses.last_mut() {
-            Some(last) if node.start <= last.1 => last.1 = last.1.max(end),
+            Some(last) if start <= last.1 => last.1 = last.1.max(end),
             last => {
                 let before = last.map_or(Nanos::ZERO, |last| last.2 + (last.1 - last.0));
-                pauses.push((node.start, end, before));
+                pauses.push((start, end, before));
             }
         }
     }
     pauses
+}
+
+fn marked_waits(tree: &Tree, agents: &Agents) -> Vec<(Timestamp, Timestamp)> {
+    let mut marked = (0..tree.len()).filter(|&at| tree.has(at, Hints::HUMAN_PAUSE)).peekable();
+    if marked.peek().is_none() {
+        return Vec::new();
+    }
+    let mut starts: Vec<_> = agents.invocations.iter().map(|invocation| invocation.start).collect();
+    starts.sort_unstable();
+    let wait = |at: usize| {
+        let node = &tree.nodes[at];
+        // A span that stopped in order to wait leaves the wait itself unrecorded.
+        let resumed = starts.get(starts.partition_point(|&start| start < node.end));
+        (node.start, resumed.filter(|_| tree.has(at, Hints::CONTROL_FLOW)).map_or(node.end, |&start| start))
+    };
+    marked.map(wait).collect()
+}
+
+/// A conversation that ends one workflow or graph and starts the same again was waiting for its next message.
+fn waits_between_turns(tree: &Tree, agents: &Agents) -> Vec<(Timestamp, Timestamp)> {
+    let mut waits = Vec::new();
+    let (mut at, mut previous) = (0, None::<usize>);
+    while let Some(node) = tree.nodes.get(at) {
+        if agents.of[at].is_some() {
+            at = node.after;
+        } else if may_be_a_turn(tree, agents, at) {
+            let same = previous.replace(at).filter(|&previous| tree.spans[previous].name == tree.spans[at].name);
+            waits.extend(same.map(|previous| (tree.nodes[previous].end, node.start)).filter(|wait| wait.0 < wait.1));
+            at = node.after;
+        } else {
+            at += 1;
+        }
+    }
+    if !waits.is_empty() && tree.spans.iter().all(|span| span.thread.is_none()) {
+        waits.clear();
+    }
+    waits
+}
+
+/// Whether the span holds agents and is a workflow or, as a graph's span is, a step with a request of its own.
+fn may_be_a_turn(tree: &Tree, agents: &Agents, at: usize) -> bool {
+    let span = &tree.spans[at];
+    let is_whole = match tree.nodes[at].kind {
+        SpanKind::Workflow => true,
+        SpanKind::Step => span.task.is_some() && span.parent.is_some() && !tree.has(at, Hints::GRAPH_NODE),
+        _ => false,
+    };
+    let next_agent = || agents.invocations.get(agents.invocations.partition_point(|it| it.head < at));
+    is_whole && next_agent().is_some_and(|it| tree.holds(at, it.head))
 }

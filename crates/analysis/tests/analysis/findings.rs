@@ -235,6 +235,26 @@ fn a_gap_is_reported_once_the_run_has_settled() {
 }
 
 #[test]
+fn the_wait_between_turns_of_a_chat_is_no_gap() {
+    let run = |root: &str, first: &str, second: &str| {
+        let first = first.replace('@', "0..20");
+        let second = second.replace('@', "90000..90020");
+        format!("{root}\n {first}\n  agent a 0..10\n {second}\n  agent b 90005..90020")
+    };
+    let (chat, workflow, graph) = ("step chat 0..99999 thread=t", "workflow w @", "step graph @ task=hello");
+    check("", &run(chat, workflow, workflow), "");
+    check("", &run(chat, graph, graph), "");
+    assert_eq!(settled(&run(chat, workflow, workflow)).hops[0].gap_ms, Some(Nanos::millis(15)));
+
+    check("", &run("step app 0..99999", workflow, workflow), "hop_gap b");
+    check("", &run(chat, workflow, "workflow other @"), "hop_gap b");
+    check("", &run(chat, "step queue @", "step queue @"), "hop_gap b");
+    check("", &run("workflow all 0..99999 thread=t", workflow, workflow), "hop_gap b");
+    let slow_turn = format!("{chat}\n workflow w 0..9\n  agent a 0..9\n workflow w 20..99999\n  agent b 90000..90009");
+    check("", &slow_turn, "hop_gap b");
+}
+
+#[test]
 fn calls_that_fell_out_of_their_agent_break_the_trace() {
     check("", "step app 0..99\n agent a 0..50\n tool t 10..20", "broken_trace a");
     check("", "tool t 0..9", "broken_trace ?");
