@@ -1,9 +1,8 @@
 //! Which spans are agent invocations, and which invocation each span belongs to.
 
 use foldhash::{HashMap, HashMapExt};
-use hopscope_model::{Hints, Span, SpanId, SpanKind, Text, Timestamp};
+use hopscope_model::{Hints, Span, SpanId, SpanKind, Text, Timestamp, stable_hash};
 
-use crate::hops::name_key;
 use crate::tree::Tree;
 
 /// One turn of one agent: usually a span and all below it, but some frameworks send only its steps.
@@ -91,6 +90,25 @@ impl Agents {
         let outer = (0..self.invocations.len()).filter(|&at| self.invocations[at].parent.is_none());
         outer.min_by_key(|&at| self.invocations[at].start)
     }
+}
+
+/// What an invocation was asked: as its own span says, else as its first model call does.
+pub(crate) fn task_of<'a>(tree: &'a Tree, agents: &Agents, invocation: usize) -> Option<&'a Text> {
+    let head = &tree.spans[agents.invocations[invocation].head];
+    head.task.as_ref().or_else(|| tree.spans[first_call(tree, agents, invocation)?].task.as_ref())
+}
+
+pub(crate) fn first_call(tree: &Tree, agents: &Agents, invocation: usize) -> Option<usize> {
+    const NEAR_THE_START: usize = 16;
+    let mut near = (agents.invocations[invocation].head..tree.len()).take(NEAR_THE_START);
+    near.find(|&at| agents.of[at] == Some(invocation) && tree.nodes[at].kind == SpanKind::Llm)
+}
+
+/// Equal for `Research Agent` and the `research_agent` of a tool named after it.
+pub(crate) fn name_key(name: &str) -> u64 {
+    let mut letters = String::with_capacity(name.len());
+    letters.extend(name.chars().filter(|char| char.is_alphanumeric()).flat_map(char::to_lowercase));
+    stable_hash(if letters.is_empty() { name } else { &letters })
 }
 
 #[derive(Clone, Copy, PartialEq)]

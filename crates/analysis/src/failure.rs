@@ -3,9 +3,9 @@
 use std::iter::successors;
 
 use foldhash::{HashMap, HashMapExt};
-use hopscope_model::{Failure, SpanKind, Text};
+use hopscope_model::{Failure, SpanKind};
 
-use crate::agents::Agents;
+use crate::agents::{Agents, task_of};
 use crate::hops::Pass;
 use crate::tree::Tree;
 
@@ -54,18 +54,6 @@ pub(crate) fn explain(tree: &Tree, agents: &Agents, passes: &[Pass], retries: &R
         input: task.or_else(|| passes[hop?].hop.goal.as_ref()).cloned(),
         attempts,
     }
-}
-
-/// What an invocation was asked: as its own span says, else as its first model call does.
-pub(crate) fn task_of<'a>(tree: &'a Tree, agents: &Agents, invocation: usize) -> Option<&'a Text> {
-    let head = &tree.spans[agents.invocations[invocation].head];
-    head.task.as_ref().or_else(|| tree.spans[first_call(tree, agents, invocation)?].task.as_ref())
-}
-
-pub(crate) fn first_call(tree: &Tree, agents: &Agents, invocation: usize) -> Option<usize> {
-    const NEAR_THE_START: usize = 16;
-    let mut near = (agents.invocations[invocation].head..tree.len()).take(NEAR_THE_START);
-    near.find(|&at| agents.of[at] == Some(invocation) && tree.nodes[at].kind == SpanKind::Llm)
 }
 
 /// A failure that its siblings carried on after was recovered from. Of the rest, the first to end

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashMapExt, HashSet, HashSetExt};
 use hopscope_model::{Finding, FindingKind, Hints, HopKind, Money, Text, add_known, stable_hash};
 
 use super::Case;
-use crate::failure::first_call;
+use crate::agents::first_call;
 use crate::hops::Pass;
 use crate::links::mix;
 use crate::settings::Subject;

@@ -1,9 +1,9 @@
 //! Handoff spans, matched with the invocations that sent and received them.
 
 use foldhash::{HashMap, HashMapExt};
-use hopscope_model::{Handoff, Nanos, SpanKind, Text, Timestamp, stable_hash};
+use hopscope_model::{Handoff, Nanos, SpanKind, Text, Timestamp};
 
-use crate::agents::Agents;
+use crate::agents::{Agents, name_key};
 use crate::tree::Tree;
 
 /// JavaScript rounds start times down to the millisecond.
@@ -29,13 +29,6 @@ impl Transfer {
 
 pub(crate) fn is_invalid(tree: &Tree, at: usize) -> bool {
     tree.spans[at].handoff.as_ref().is_some_and(|it| it.valid == Some(false) || it.schema_error.is_some())
-}
-
-/// Equal for `Research Agent` and the `research_agent` of a tool named after it.
-pub(crate) fn name_key(name: &str) -> u64 {
-    let mut letters = String::with_capacity(name.len());
-    letters.extend(name.chars().filter(|char| char.is_alphanumeric()).flat_map(char::to_lowercase));
-    stable_hash(if letters.is_empty() { name } else { &letters })
 }
 
 pub(super) fn find(tree: &Tree, agents: &Agents) -> Vec<Transfer> {

@@ -6,11 +6,10 @@ mod sequences;
 
 use hopscope_model::{Hop, HopKind, HopOutcome, Text, Timestamp};
 
-use crate::agents::Agents;
-use crate::failure::{first_call, task_of};
+use crate::agents::{Agents, first_call, task_of};
 use crate::tree::Tree;
 use gaps::Gaps;
-pub(crate) use handoffs::{Transfer, is_invalid, name_key};
+pub(crate) use handoffs::{Transfer, is_invalid};
 
 /// A hop, with its ends as indexes of invocations and spans.
 pub(crate) struct Pass {

@@ -8,9 +8,9 @@ use hopscope_model::{
 
 use super::{Lead, Link, Peers, mix};
 use crate::Facts;
+use crate::agents::{name_key, task_of};
 use crate::calls::counted;
-use crate::failure::task_of;
-use crate::hops::{Pass, bare_hop, name_key};
+use crate::hops::{Pass, bare_hop};
 use crate::tools;
 
 /// How long work may wait in a queue and still be recognised.
