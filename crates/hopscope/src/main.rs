@@ -14,7 +14,7 @@ mod operation;
 mod outbound;
 mod pipeline;
 mod project;
-mod readings;
+mod run_locks;
 mod sampling;
 mod search;
 mod server;

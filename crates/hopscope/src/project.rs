@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 
 use crate::clock;
 use crate::pipeline::Bell;
-use crate::readings::{Hold, Readings};
+use crate::run_locks::{Hold, RunLocks};
 
 const RUNS_AT_ONCE: u64 = 100;
 const SPANS_AT_ONCE: u64 = 20_000;
@@ -28,7 +28,9 @@ pub struct Project {
     pub common_pieces: Option<Arc<CommonPieces>>,
     /// Held while stored parts are rewritten or removed, so that one does not undo the other.
     pub upkeep: Mutex<()>,
-    pub readings: Readings,
+    /// A reader holds its run, and a repack closes it. A reader lists the parts first and loads their bodies as it
+    /// goes, so it would take the run for thinned if they had been replaced.
+    pub readings: Arc<RunLocks>,
     rejections: Mutex<BTreeMap<&'static str, Rejections>>,
     analysis: Arc<Bell>,
     parts_appended: AtomicUsize,
@@ -53,7 +55,7 @@ impl Project {
             rejections: Mutex::default(),
             analysis,
             parts_appended: 0.into(),
-            readings: Readings::default(),
+            readings: Arc::default(),
         }
     }
 
@@ -82,16 +84,16 @@ impl Project {
 
     /// The run as it was sent. Bodies are loaded as they are needed.
     pub fn archive(&self, run: TraceId) -> Result<Archive<'_>> {
-        let hold = self.readings.read(run);
+        let hold = self.readings.hold([run]);
         Ok(self.archive_of(run, self.parts(run)?, Some(hold)))
     }
 
     /// Each run's parts, in order. They are read some runs at a time, since every query to a shared store is dear.
-    pub fn parts_of_each<'a>(&'a self, runs: &'a [RunSummary]) -> impl Iterator<Item = Result<(Vec<Part>, Hold<'a>)>> {
+    pub fn parts_of_each<'a>(&'a self, runs: &'a [RunSummary]) -> impl Iterator<Item = Result<(Vec<Part>, Hold)>> {
         let largest = runs.iter().map(|run| run.span_count).fold(1, u64::max);
         let read = |runs: &[RunSummary]| {
             let ids = Vec::from_iter(runs.iter().map(|run| run.trace_id));
-            let holds = Vec::from_iter(ids.iter().map(|run| self.readings.read(*run)));
+            let holds = Vec::from_iter(ids.iter().map(|run| self.readings.hold([*run])));
             let mut parts = self.store.parts(&ids)?;
             self.store.preload_bodies(&mut parts, BODY_BYTES_AT_ONCE)?;
             Ok(Vec::from_iter(parts.into_iter().zip(holds).map(Ok)))
@@ -101,7 +103,7 @@ impl Project {
     }
 
     /// For parts that were listed after `hold` was taken. Whoever holds `upkeep` needs none.
-    pub fn archive_of<'a>(&'a self, run: TraceId, parts: Vec<Part>, hold: Option<Hold<'a>>) -> Archive<'a> {
+    pub fn archive_of<'a>(&'a self, run: TraceId, parts: Vec<Part>, hold: Option<Hold>) -> Archive<'a> {
         let load = move |digests: &[u64]| {
             let _held = &hold;
             Ok(self.store.bodies(run, digests)?)

@@ -6,7 +6,6 @@ mod erasure;
 mod metrics;
 mod pins;
 mod retention;
-mod traffic;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -17,11 +16,11 @@ use parking_lot::Mutex;
 
 use crate::api::ApiRouter;
 use crate::pipeline::Bell;
+use crate::run_locks::RunLocks;
 
 pub use commands::Command;
 pub use metrics::Counter;
 pub use retention::{BodySettings, RetentionSettings, start};
-pub use traffic::Passage;
 
 pub fn routes() -> ApiRouter {
     erasure::routes().merge(pins::routes()).merge(retention::routes()).merge(backup::routes()).merge(metrics::routes())
@@ -29,7 +28,9 @@ pub fn routes() -> ApiRouter {
 
 #[derive(Default)]
 pub struct State {
-    pub traffic: Arc<traffic::Traffic>,
+    /// A batch holds its runs until its commit, and retention closes those that it removes. A batch leaves out the
+    /// pieces that earlier parts hold, so it would be stored with holes if those were thinned on its way.
+    pub traffic: Arc<RunLocks>,
     /// Open on both ports together.
     pub connections: AtomicUsize,
     /// Has removed bytes cleared out of the files at once.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::Refusal;
-use crate::operation::Passage;
+use crate::run_locks::Hold;
 
 /// Exporters give a batch 10 s with its retries, so a short queue beats a refusal.
 const LONGEST_WAIT: Duration = Duration::from_secs(2);
@@ -22,7 +22,7 @@ pub struct Reservation {
     permit: OwnedSemaphorePermit,
     budget_units: usize,
     /// Kept here because a reservation lasts until the commit, even if the sender hangs up.
-    passage: Option<Passage>,
+    hold: Option<Hold>,
 }
 
 impl MemoryBudget {
@@ -33,7 +33,7 @@ impl MemoryBudget {
     pub async fn reserve(&self, bytes: usize) -> Result<Reservation, Refusal> {
         let acquire = self.free.clone().acquire_many_owned(bytes.div_ceil(UNIT).clamp(1, self.units) as u32);
         match tokio::time::timeout(LONGEST_WAIT, acquire).await {
-            Ok(Ok(permit)) => Ok(Reservation { permit, budget_units: self.units, passage: None }),
+            Ok(Ok(permit)) => Ok(Reservation { permit, budget_units: self.units, hold: None }),
             _ => Err(Refusal::Overloaded),
         }
     }
@@ -44,8 +44,8 @@ impl MemoryBudget {
 }
 
 impl Reservation {
-    pub fn carry(&mut self, passage: Passage) {
-        self.passage = Some(passage);
+    pub fn carry(&mut self, hold: Hold) {
+        self.hold = Some(hold);
     }
 
     /// Does not wait, since two requests that did could each hold what the other needs.

@@ -152,7 +152,7 @@ fn admit(app: &App, project: &Project, batch: &mut Batch, reservation: &mut Rese
     reservation.grow_to(batch.footprint() / DECODED_PER_RESERVED)?;
     let quota = app.intake.quotas.lock().entry(project.name.clone()).or_default().clone();
     let excess = quota.lock().apply(&app.config.limits, project, batch);
-    reservation.carry(app.operation.traffic.enter(batch.runs().collect()));
+    reservation.carry(app.operation.traffic.hold(batch.runs()));
     excess.map_err(|error| Refusal::NotStored(error.to_string()))
 }
 

@@ -41,7 +41,7 @@ pub fn repack(app: &App, project: &Project, run: TraceId, _upkeep: &MutexGuard<'
         let Some(new) = project.archive_of(run, parts, None).repack(&app.decoder, packer)? else {
             return Ok(Repacking::Impossible);
         };
-        let Some(_hold) = project.readings.try_replace(run) else { return Ok(Repacking::Later) };
+        let Some(_closure) = project.readings.close_one(run) else { return Ok(Repacking::Later) };
         project.packer.lock().forget(run);
         project.store.replace_parts(run, &old, &new)?;
         Ok(Repacking::Done)

@@ -21,7 +21,7 @@ use crate::access::Reader;
 use crate::api::{ApiError, ApiRouter, FilterQuery, ReadTurn, parse_filter};
 use crate::app::App;
 use crate::project::{Project, store_error};
-use crate::readings::Hold;
+use crate::run_locks::Hold;
 use crate::search;
 
 pub const PATH: &str = "/api/export";
@@ -95,7 +95,7 @@ fn write_run(
     project: &Project,
     run: TraceId,
     parts: Vec<Part>,
-    hold: Hold<'_>,
+    hold: Hold,
     out: &mut Messages,
 ) -> Result<(), StoreError> {
     let contents = Contents::of(&parts);
