@@ -72,8 +72,7 @@ impl Background {
 
     /// For just before a write that a successor may have made already, in case this server has stalled.
     pub fn confirm_lead(&self) -> Result<(), StoreError> {
-        let lost = || StoreError::Unavailable("this server's lease on the background work has run out".into());
-        self.is_leader().then_some(()).ok_or_else(lost)
+        self.is_leader().then_some(()).ok_or_else(StoreError::lease_lost)
     }
 
     /// Changes when this server takes the work over. What a worker remembers from before is then stale.

@@ -25,6 +25,13 @@ pub(super) struct Lease {
     turn: AtomicU64,
 }
 
+impl StoreError {
+    /// For background work that another server may have taken over.
+    pub fn lease_lost() -> Self {
+        Self::Unavailable("this server's lease on the background work has run out".into())
+    }
+}
+
 impl Lease {
     pub fn take(&self, client: &Client, holder: &str, term: Nanos) -> Result<bool> {
         let (began, client, holder) = (Instant::now(), client.within(LONGEST_STEP), text(holder));
@@ -56,9 +63,7 @@ impl Lease {
     /// Fails in a server that may have been succeeded.
     pub fn check(&self) -> Result<()> {
         match *self.held_until.lock() {
-            Some(until) if until <= Instant::now() => {
-                Err(StoreError::Unavailable("this server's lease on the background work has run out".into()))
-            }
+            Some(until) if until <= Instant::now() => Err(StoreError::lease_lost()),
             _ => Ok(()),
         }
     }
