@@ -7,8 +7,8 @@
 #[path = "../../crates/hopscope/src/transfer"]
 mod transfer {
     pub mod read;
-    pub mod record;
     pub mod request;
+    pub mod trace_record;
 
     pub mod annotations {
         #[derive(serde::Deserialize)]

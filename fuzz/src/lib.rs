@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use hopscope_ingest::{Archive, Decoder, Encoding, Packer, RedactionSettings, Signal, Contents};
+use hopscope_ingest::{Archive, Contents, Decoder, Encoding, Packer, RedactionSettings, Signal};
 use hopscope_model::{Origin, Part, Timestamp};
 
 /// With the default redaction, and with all of it, which rewrites every span.

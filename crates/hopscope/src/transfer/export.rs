@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use super::parquet::Tables;
 use super::read::{self, BUFFER_BYTES, Item};
 use super::tally::Tally;
-use super::{record, stream};
+use super::{stream, trace_record};
 use crate::cli::{Client, FilterArguments, RED, counted, outln, printable};
 use crate::search::{LARGEST_PAGE, RunList};
 
@@ -137,7 +137,9 @@ impl Export<'_> {
         let mut problems = Vec::new();
         for run in runs {
             match self.fetch_record(run.trace_id) {
-                Ok(text) => self.write(&format!("{}.json", record::short_trace_id(run.trace_id)), text.as_bytes())?,
+                Ok(text) => {
+                    self.write(&format!("{}.json", trace_record::short_trace_id(run.trace_id)), text.as_bytes())?
+                }
                 Err(error) => problems.push(format!("run {}: {error:#}", run.trace_id)),
             }
             self.progress.inc(run.span_count);

@@ -5,11 +5,11 @@ mod export;
 mod import;
 mod parquet;
 mod read;
-mod record;
-mod record_api;
 mod request;
 mod stream;
 mod tally;
+mod trace_record;
+mod trace_record_api;
 mod upload;
 
 use std::process::ExitCode;
@@ -18,7 +18,7 @@ use crate::api::ApiRouter;
 use crate::cli::Remote;
 
 pub fn routes() -> ApiRouter {
-    record_api::routes().merge(stream::routes()).merge(annotations::routes())
+    trace_record_api::routes().merge(stream::routes()).merge(annotations::routes())
 }
 
 #[derive(clap::Subcommand)]

@@ -10,7 +10,7 @@ use super::batcher::{Batcher, Spool};
 use super::scanner::Scanner;
 use super::{Item, ReadError, Result, invalid, unknown_format};
 use crate::transfer::annotations::RunAnnotations;
-use crate::transfer::record;
+use crate::transfer::trace_record;
 
 pub fn read(input: &mut dyn BufRead, batcher: &mut Batcher<'_>) -> Result<()> {
     let mut scanner = Scanner::new(input);
@@ -77,8 +77,8 @@ fn other_document(text: &[u8], batcher: &mut Batcher<'_>) -> Result<()> {
         // Its position counts from this copy of the text.
         invalid(format!("it is not valid JSON: {}", error.to_string().split(" at line").next().unwrap_or_default()))
     })?;
-    if record::is_trace_record(&fields) {
-        let mut spans = record::to_otlp(fields).or_else(invalid)?.into_iter();
+    if trace_record::is_trace_record(&fields) {
+        let mut spans = trace_record::to_otlp(fields).or_else(invalid)?.into_iter();
         return spans.try_for_each(|(headers, span)| batcher.add(Signal::Traces, Encoding::Protobuf, &headers, span));
     }
     if fields.contains_key("trace_id") && fields.contains_key("annotations") {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::record::{self, MADE_ROOT, TraceRecord};
+use super::trace_record::{self, MADE_ROOT, TraceRecord};
 use crate::access::Reader;
 use crate::alerts::{AnomalySummary, CostSummary, summarise};
 use crate::api::runs::{RunPath, open_run, page_size};
@@ -77,7 +77,7 @@ struct RecordSummary {
 impl From<RunSummary> for RecordSummary {
     fn from(run: RunSummary) -> Self {
         Self {
-            trace_id: record::short_trace_id(run.trace_id),
+            trace_id: trace_record::short_trace_id(run.trace_id),
             query: run.query.unwrap_or_default().chars().take(QUERY_LENGTH).collect(),
             duration_ms: run.duration_ms,
             total_tokens: run.total_tokens,
@@ -85,7 +85,7 @@ impl From<RunSummary> for RecordSummary {
             complexity: run.complexity.unwrap_or_default(),
             span_count: run.span_count.saturating_sub(run.attributes.contains_key(MADE_ROOT).into()),
             status: run.status,
-            start_time: record::iso(run.start_time),
+            start_time: trace_record::iso(run.start_time),
             evaluation_score: run.score,
         }
     }
@@ -128,9 +128,9 @@ async fn get_trace_record(
 ) -> ApiResult<TraceRecord> {
     let turn = ReadTurn::take(&app).await?;
     turn.spend(move || {
-        let imported = record::trace_id_of(&path.trace_id).map(|id| read_run(&app, &project, id)).transpose()?;
+        let imported = trace_record::trace_id_of(&path.trace_id).map(|id| read_run(&app, &project, id)).transpose()?;
         let run = imported.flatten().map_or_else(|| open_run(&app, &project, &path.trace_id), Ok)?;
-        Ok(Json(record::from_run(&run, &mut project.archive(run.summary.trace_id)?)?))
+        Ok(Json(trace_record::from_run(&run, &mut project.archive(run.summary.trace_id)?)?))
     })
     .await
 }
