@@ -17,13 +17,15 @@ BINARY = Path(os.environ.get("HOPSCOPE_BIN", Path(__file__).parents[1] / "target
 Json = dict[str, Any]
 
 
-def fetch(path: str, body: Json | None = None) -> bytes:
+def fetch(path: str, body: object = None, method: str = "") -> bytes:
+    """A body is sent as JSON, unless it is bytes."""
+    sent = body if body is None or isinstance(body, bytes) else json.dumps(body)
     connection = http.client.HTTPConnection("127.0.0.1", PORT, timeout=LIMIT_S)
-    connection.request("POST" if body else "GET", path, json.dumps(body) if body else None, HEADERS)
+    connection.request(method or ("POST" if sent else "GET"), path, sent, HEADERS)
     reply = connection.getresponse()
     content = reply.read()
     connection.close()
-    if reply.status != 200:
+    if reply.status not in (200, 204):
         raise RuntimeError(f"{path}: HTTP {reply.status}: {content[:200]!r}")
     return content
 

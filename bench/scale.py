@@ -1,18 +1,22 @@
-"""Every read, through HTTP, the command line and the dashboard, on a month of 100,000 spans and a month of 10 million."""
+"""Every route, command and page, on a month of 100,000 spans and a month of 10 million."""
 
 import multiprocessing
 import os
+import tempfile
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from pathlib import Path
 
 import costs
+import features
 from copies import copies
 from inputs import workload
 from products import HOPSCOPE, PORT, Json
-from questions import Questions, chores, commands, main_questions, pages, reads
+from questions import Questions, commands, main_questions, pages, reads
 from send import send
-from server import fresh
+from server import WORK, fresh, running
+from sheet import Sheet
 from stores import Store, clickhouse, embedded
 from timing import median_ms, percentile, print_table, times_ms, transposed
 
@@ -48,20 +52,26 @@ def while_ingesting(questions: Questions) -> Json:
 
 
 def measure(open_store: Opener, count: int) -> Json:
+    """The server starts three times on one store, so that features and their settings touch no other figure."""
     load = workload(RUNS, lean=True, every=MONTH_S / (RUNS * count))
     trace_id, phrase = load.middle_run()
-    with open_store() as store, fresh(HOPSCOPE, *store.arguments) as server:
-        figures = costs.ingest(server, store, copies(load, count, MONTH_S / count), load.spans * count)
-        totals = HOPSCOPE.totals()
-        if any(totals[key] != count * load.truth[key] for key in ("spans", "input_tokens", "output_tokens")):
-            raise AssertionError(f"{totals} differ from truth.json")
-        main = main_questions(trace_id)
-        figures |= {f"{title} (ms)": median_ms(ask, 51) for title, ask in main.items()}
-        other = HOPSCOPE.runs("")["runs"][0]["trace_id"]
-        others = reads(trace_id, other, phrase) | commands(trace_id, other, phrase)
-        figures |= {f"{title} (ms)": median_ms(ask, 5) for title, ask in others.items()}
-        figures |= pages(trace_id, other) | chores(trace_id) | while_ingesting(main)
-        return figures | {"Hopscope's peak resident memory (MB)": server.high_water_mb()}
+    sheet, main = Sheet(), main_questions(trace_id)
+    with open_store() as store, tempfile.TemporaryDirectory(dir=WORK) as home:
+        with running(HOPSCOPE, Path(home), *store.arguments) as server:
+            sheet.figures |= costs.ingest(server, store, copies(load, count, MONTH_S / count), load.spans * count)
+            totals = HOPSCOPE.totals()
+            if any(totals[key] != count * load.truth[key] for key in ("spans", "input_tokens", "output_tokens")):
+                raise AssertionError(f"{totals} differ from truth.json")
+            sheet.figures |= {f"{title} (ms)": median_ms(ask, 51) for title, ask in main.items()}
+            other = HOPSCOPE.runs("")["runs"][0]["trace_id"]
+            reads(sheet, trace_id, other, phrase)
+            commands(sheet, trace_id, other, phrase)
+            sheet.figures |= pages(trace_id, other)
+            peak_mb = server.high_water_mb()
+        features.measure(sheet, Path(home), store, is_large=count > 1)
+        with running(HOPSCOPE, Path(home), *store.arguments) as server:
+            sheet.figures |= while_ingesting(main)
+            return sheet.figures | {"Hopscope's peak resident memory (MB)": max(peak_mb, server.high_water_mb())}
 
 
 def with_prompts(open_store: Opener) -> Json:
@@ -76,7 +86,7 @@ def compare(title: str, open_store: Opener) -> None:
     print_table(f"{title}, with prompts", transposed({"5,000 runs": with_prompts(open_store)}))
     rows = transposed({"small": measure(open_store, 1), "large": measure(open_store, COPIES)})
     for row in rows.values():
-        row["ratio"] = f"{row['large'] / row['small']:.1f}x"
+        row["ratio"] = row["large"] and f"{row['large'] / row['small']:.1f}x"
     print_table(title, rows)
 
 

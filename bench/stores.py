@@ -7,7 +7,7 @@ import tempfile
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
@@ -20,8 +20,12 @@ LISTENER = Path(__file__).parents[1] / "tests/clickhouse/clickhouse_http.py"
 
 @dataclass
 class Store:
-    arguments: list[str] = field(default_factory=list)
+    url: str = ""
     engine: psutil.Process | None = None
+
+    @property
+    def arguments(self) -> list[str]:
+        return ["--store", self.url] if self.url else []
 
     def cpu_s(self) -> float:
         return sum(self.engine.cpu_times()[:2]) if self.engine else 0.0
@@ -35,7 +39,7 @@ def embedded() -> Iterator[Store]:
 @contextmanager
 def clickhouse() -> Iterator[Store]:
     if OUTSIDE:
-        yield Store(["--store", f"{OUTSIDE}/bench_{uuid.uuid4().hex}"])
+        yield Store(f"{OUTSIDE}/bench_{uuid.uuid4().hex}")
         return
     with (
         tempfile.TemporaryDirectory(dir=WORK) as folder,
@@ -43,6 +47,6 @@ def clickhouse() -> Iterator[Store]:
     ):
         try:
             port = int(engine.stdout.readline() if engine.stdout else 0)
-            yield Store(["--store", f"clickhouse://127.0.0.1:{port}/bench"], psutil.Process(engine.pid))
+            yield Store(f"clickhouse://127.0.0.1:{port}/bench", psutil.Process(engine.pid))
         finally:
             engine.kill()
