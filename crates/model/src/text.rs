@@ -105,6 +105,16 @@ pub fn stable_hash_after(earlier: u64, bytes: &[u8]) -> u64 {
 mod tests {
     use super::*;
 
+    /// The values are those of the reference XXH3.
+    #[test]
+    fn stored_hashes_never_change() {
+        let short = stable_hash("hop");
+        assert_eq!(
+            [short, stable_hash_after(short, &b"scope".repeat(1000))],
+            [0xb3d7_1754_3819_43bf, 0x96bb_a32d_b560_7ad3]
+        );
+    }
+
     #[test]
     fn shortening_counts_characters_and_marks_the_cut() {
         assert_eq!(Text::shortened("热泵效率", 4), "热泵效率");

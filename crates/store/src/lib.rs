@@ -33,6 +33,7 @@ pub use copy::{Copied, copy_project};
 pub use sqlite::open_embedded;
 pub use stored::{SettledRun, StoredRun};
 pub use types::*;
+pub use words::{Tokeniser, Words};
 
 /// A database with any number of projects.
 pub trait Backend: Send + Sync {
@@ -159,8 +160,8 @@ pub trait TextIndex {
     /// Up to `limit` settled runs that have had spans since they were last indexed, oldest first.
     fn unindexed(&self, limit: usize) -> Result<Vec<RunVersion>>;
 
-    /// Replaces each run's entry with the words of its text.
-    fn index_text(&self, runs: &[(RunVersion, String)]) -> Result<()>;
+    /// Replaces each run's entry with these words. The more runs at once, the smaller the index.
+    fn index_words(&self, runs: &[(RunVersion, Words)]) -> Result<()>;
 }
 
 /// Small records that features keep for themselves: alerts, datasets, keys, baselines.
@@ -201,6 +202,11 @@ pub trait Upkeep {
 
     /// Gets removed bytes out of the files and gives the space back. Does nothing if there are none.
     fn reclaim(&self, haste: Haste) -> Result<()>;
+
+    /// Gives back the disk and memory that only heavy writing needs.
+    fn rest(&self) -> Result<()> {
+        Ok(())
+    }
 
     fn disk_bytes(&self) -> Result<u64>;
 

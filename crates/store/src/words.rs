@@ -15,9 +15,18 @@ const MAX_WANTED: usize = 32;
 const RECENT_BITS: u32 = 13;
 const BLOCK_BYTES: usize = 2048;
 
+/// Each word of a text followed by a space, and seldom more than once.
+pub struct Words(pub(crate) String);
+
+impl Words {
+    pub fn bytes(&self) -> usize {
+        self.0.len()
+    }
+}
+
 /// Reuses its memory from one text to the next.
 #[derive(Default)]
-pub(crate) struct Tokeniser {
+pub struct Tokeniser {
     /// Short ASCII words, padded with zeros. One may push another out.
     recent: Vec<u128>,
     /// The hashes of all other words.
@@ -26,8 +35,7 @@ pub(crate) struct Tokeniser {
 }
 
 impl Tokeniser {
-    /// Each word followed by a space, and seldom more than once.
-    pub fn words(&mut self, text: &str) -> &str {
+    pub fn words(&mut self, text: &str) -> Words {
         self.recent.clear();
         self.recent.resize(1 << RECENT_BITS, 0);
         self.seen.clear();
@@ -37,7 +45,7 @@ impl Tokeniser {
             Some(word) => self.add_short(word, stretch.len()),
             None => each_word(&text[stretch], |word, _| self.add(word)),
         });
-        simdutf8::basic::from_utf8(&self.words).unwrap_or_default()
+        Words(simdutf8::basic::from_utf8(&self.words).unwrap_or_default().into())
     }
 
     /// Without a branch, since nothing predicts whether a word is new.
@@ -171,7 +179,7 @@ mod tests {
     use super::*;
 
     fn words(text: &str) -> String {
-        Tokeniser::default().words(text).into()
+        Tokeniser::default().words(text).0
     }
 
     #[test]

@@ -54,6 +54,30 @@ fn order_and_copies_never_change_the_result() {
 }
 
 #[test]
+fn a_run_that_is_said_to_settle_unchanged_does() {
+    let mut rng = Rng::with_seed(3);
+    let analyser = analyser("hop_gap = '5ms'\n[workflows.a]\nbudget = { tokens = 12 }");
+    let recorded = corpus::cases().into_iter().flat_map(|case| corpus::traces(&case)).map(|(_, spans)| spans);
+    let invented: Vec<_> = (0..4000).map(|_| nonsense(&mut rng)).collect();
+    let mut unchanged = 0;
+    for spans in recorded.chain(invented) {
+        let after = |quiet| {
+            analyser
+                .draft(trace(1), spans.clone(), Vec::new())
+                .unwrap()
+                .finish(&Context { quiet, ..Context::default() })
+        };
+        let mut open = after(Nanos::ZERO);
+        if std::mem::take(&mut open.settles_unchanged) {
+            open.run.summary.settled = true;
+            assert_eq!(open, after(SETTLED));
+            unchanged += 1;
+        }
+    }
+    assert!(unchanged > 100, "{unchanged}");
+}
+
+#[test]
 fn parts_add_up_to_their_wholes() {
     let mut rng = Rng::with_seed(2);
     for _ in 0..500 {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use hopscope_model::TraceId;
-use hopscope_store::Result;
+use hopscope_store::{Result, Tokeniser};
 
 use super::Background;
 use super::repack::{is_fragmented, repack};
@@ -13,8 +13,11 @@ use crate::project::Project;
 
 /// Search reads unindexed runs directly, so waiting costs no results, and larger batches cost less.
 const GATHER_FOR: Duration = Duration::from_secs(5);
-const RUNS_PER_BATCH: usize = 384;
-const TEXT_PER_BATCH: usize = 20 << 20;
+const RUNS_PER_BATCH: usize = 1536;
+const WORD_BYTES_PER_WRITE: usize = 24 << 20;
+const RUNS_PER_READ: usize = 384;
+const BODY_BYTES_PER_READ: u64 = 20 << 20;
+
 pub fn start(app: &Arc<App>) {
     let mut waiting_since: Option<Instant> = None;
     Background::spawn(app, "indexing", app.background.indexing.clone(), move |app| {
@@ -28,6 +31,9 @@ pub fn start(app: &Arc<App>) {
         }
         if indexed < RUNS_PER_BATCH {
             waiting_since = None;
+            if app.intake.is_idle() {
+                app.projects().iter().try_for_each(|project| project.store.rest())?;
+            }
             return Ok(None);
         }
         if !app.intake.is_idle() {
@@ -40,30 +46,30 @@ pub fn start(app: &Arc<App>) {
 fn index_batch(app: &App, project: &Project) -> Result<usize> {
     let upkeep = project.upkeep.lock();
     let runs = project.store.unindexed(RUNS_PER_BATCH)?;
-    let (mut texts, mut bytes) = (Vec::new(), 0);
-    let mut all_parts = project.store.parts(&Vec::from_iter(runs.iter().map(|version| version.trace_id)))?;
-    project.store.preload_bodies(&mut all_parts, TEXT_PER_BATCH as u64)?;
-    for (version, parts) in runs.iter().zip(all_parts) {
-        let run = version.trace_id;
-        // Other servers may be reading the parts of a shared store.
-        let fragmented = !app.backend.is_shared() && is_fragmented(project, &parts)?;
-        let text = match project.archive_of(run, parts, None).text() {
-            Ok(text) => text,
-            Err(error) => skip_if_damaged(run, error)?,
-        };
-        if fragmented {
-            // One that is being read stays as it is, which costs only space.
-            repack(app, project, run, &upkeep);
-        }
-        bytes += text.len();
-        texts.push((*version, text));
-        if bytes >= TEXT_PER_BATCH {
-            project.store.index_text(&std::mem::take(&mut texts))?;
-            bytes = 0;
+    let (mut tokeniser, mut entries, mut bytes) = (Tokeniser::default(), Vec::new(), 0);
+    for runs in runs.chunks(RUNS_PER_READ).take_while(|_| !app.is_stopping()) {
+        let mut all_parts = project.store.parts(&Vec::from_iter(runs.iter().map(|version| version.trace_id)))?;
+        project.store.preload_bodies(&mut all_parts, BODY_BYTES_PER_READ)?;
+        for (version, parts) in runs.iter().zip(all_parts) {
+            let run = version.trace_id;
+            // Other servers may be reading the parts of a shared store.
+            let fragmented = !app.backend.is_shared() && is_fragmented(project, &parts)?;
+            let text = project.archive_of(run, parts, None).text().or_else(|error| skip_if_damaged(run, error))?;
+            if fragmented {
+                // One that is being read stays as it is, which costs only space.
+                repack(app, project, run, &upkeep);
+            }
+            let words = tokeniser.words(&text);
+            bytes += words.bytes();
+            entries.push((*version, words));
+            if bytes >= WORD_BYTES_PER_WRITE {
+                project.store.index_words(&std::mem::take(&mut entries))?;
+                bytes = 0;
+            }
         }
     }
-    if !texts.is_empty() {
-        project.store.index_text(&texts)?;
+    if !entries.is_empty() {
+        project.store.index_words(&entries)?;
         tracing::debug!(project = %project.name, runs = runs.len(), "indexed");
     }
     Ok(runs.len())

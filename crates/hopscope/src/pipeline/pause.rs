@@ -12,7 +12,7 @@ const LULL: Duration = Duration::from_millis(3);
 /// Fewer are a trickle, which is all lulls.
 const PARTS_IN_A_BURST: usize = 16;
 /// With so many, more waiting would only leave a core idle.
-const PARTS_WORTH_A_PASS: usize = 1024;
+const PARTS_WORTH_A_PASS: usize = 512;
 
 pub struct Pass {
     began: Instant,

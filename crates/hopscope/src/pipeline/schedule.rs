@@ -1,6 +1,6 @@
 //! When each run is next to be analysed.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use foldhash::HashMap;
 use hopscope_model::{Nanos, Timestamp, TraceId};
@@ -12,12 +12,15 @@ const REST_PER_SPAN: i64 = 10_000;
 #[derive(Default)]
 pub struct Schedule {
     entries: HashMap<TraceId, Entry>,
-    by_time: BTreeSet<(Timestamp, TraceId)>,
+    /// Runs that are due together come in the order of their waking, so that a batch lies together in the store.
+    by_time: BTreeMap<(Timestamp, u64), TraceId>,
+    turns: u64,
 }
 
 #[derive(Clone, Copy)]
 struct Entry {
     due: Timestamp,
+    turn: u64,
     rests_until: Timestamp,
     cause: Cause,
 }
@@ -36,17 +39,16 @@ pub enum Cause {
 impl Schedule {
     /// Analyse the run as soon as it has rested.
     pub fn wake(&mut self, run: TraceId, cause: Cause, now: Timestamp) {
-        let entry = match self.entries.get(&run) {
-            Some(old) => Entry { due: old.due.min(now.max(old.rests_until)), cause: cause.max(old.cause), ..*old },
-            None => Entry { due: now, rests_until: now, cause },
-        };
-        self.set(run, entry);
+        match self.entries.get(&run) {
+            Some(old) => self.set(run, old.due.min(now.max(old.rests_until)), old.rests_until, cause.max(old.cause)),
+            None => self.set(run, now, now, cause),
+        }
     }
 
     /// An open run of `spans` spans was analysed just now.
     pub fn await_settling(&mut self, run: TraceId, settles_at: Timestamp, spans: u64, now: Timestamp) {
         let rests_until = now + Nanos(REST_PER_SPAN.saturating_mul(spans as i64));
-        self.set(run, Entry { due: settles_at, rests_until, cause: Cause::Changed });
+        self.set(run, settles_at, rests_until, Cause::Changed);
     }
 
     pub fn take_due(&mut self, now: Timestamp, limit: usize) -> HashMap<TraceId, Cause> {
@@ -59,20 +61,28 @@ impl Schedule {
     }
 
     pub fn next_due(&self) -> Option<Timestamp> {
-        self.by_time.first().map(|(due, _)| *due)
+        self.by_time.first_key_value().map(|((due, _), _)| *due)
     }
 
-    fn set(&mut self, run: TraceId, entry: Entry) {
-        if let Some(old) = self.entries.insert(run, entry) {
-            self.by_time.remove(&(old.due, run));
+    fn set(&mut self, run: TraceId, due: Timestamp, rests_until: Timestamp, cause: Cause) {
+        self.turns += 1;
+        if let Some(old) = self.entries.insert(run, Entry { due, turn: self.turns, rests_until, cause }) {
+            self.by_time.remove(&(old.due, old.turn));
         }
-        self.by_time.insert((entry.due, run));
+        self.by_time.insert((due, self.turns), run);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn runs_that_are_due_together_are_taken_in_the_order_of_their_waking() {
+        let (mut schedule, runs) = (Schedule::default(), [9, 2, 5].map(|id| TraceId::new(id).unwrap()));
+        runs.iter().for_each(|run| schedule.wake(*run, Cause::Changed, Timestamp(0)));
+        assert_eq!(runs.map(|_| schedule.take_due(Timestamp(0), 1).into_keys().next()), runs.map(Some));
+    }
 
     #[test]
     fn a_huge_run_rests_between_analyses_and_a_small_one_does_not() {

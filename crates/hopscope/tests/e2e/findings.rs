@@ -92,3 +92,20 @@ fn a_workflow_learns_how_many_hops_are_too_many() {
     server.send(&late);
     assert_eq!((findings_of(&early), findings_of(&late)), (json!([]), json!(["loop"])));
 }
+
+/// A healthy run settles without being read again, and must be stored as a reading would have it.
+#[test]
+fn the_list_agrees_with_each_run_once_it_has_settled() {
+    let server = Server::with_config("eval.checks.required_steps = ['critic']");
+    let (whole, late) = (small_run("Why?"), small_run("How?"));
+    server.send(&[&whole[..], &late[..4]].concat());
+    wait_until("both runs", || server.get("/api/stats")["runs"] == 2);
+    server.send(&late[4..]);
+    wait_until("them to settle", || server.query("/api/runs", "-is:open spans>4")["total"] == 2);
+    for listed in server.get("/api/runs")["runs"].as_array().unwrap() {
+        let run = server.settled(listed["trace_id"].as_str().unwrap());
+        listed.as_object().unwrap().iter().for_each(|(field, value)| assert_eq!(&run[field], value, "{field}"));
+    }
+    let checked = "score.required_steps_ran<1 score.hops_in_range>0";
+    assert_eq!(server.query("/api/runs", checked)["total"], 2);
+}

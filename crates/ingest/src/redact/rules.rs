@@ -3,6 +3,8 @@
 use std::ops::Range;
 
 use regex::Regex;
+use regex_automata::MatchKind;
+use regex_automata::util::prefilter::Prefilter;
 
 use super::{MARK, RedactionSettings, SettingsError};
 
@@ -146,13 +148,12 @@ fn passes_luhn(number: &str) -> bool {
 
 /// Finds the literal triggers at full speed, and looks closer only around them.
 pub struct Screen {
-    triggers: regex::bytes::Regex,
+    triggers: Prefilter,
     suspects: regex::bytes::Regex,
 }
 
 impl Screen {
     pub fn new() -> Result<Self, SettingsError> {
-        let triggers: Vec<_> = TRIGGERS.iter().map(|trigger| regex::escape(trigger)).collect();
         let keys = secret_key_pattern();
         // Long tokens and passwords may run past the window, so their beginnings count as well.
         let openings = r#"eyJ[A-Za-z0-9_.-]{64}|://[^\s:/@"']*:[^\s/@"']{64}|://[^\s:/@"']{64}"#;
@@ -160,7 +161,7 @@ impl Screen {
         let suspects =
             format!("(?-u){TOKEN}|{bearer}|PRIVATE KEY|{URL_PASSWORD}|{openings}|{keys}(?:[^a-z ]| +[:=]|$)");
         Ok(Self {
-            triggers: compile(&triggers.join("|"), regex::bytes::Regex::new)?,
+            triggers: Prefilter::new(MatchKind::LeftmostFirst, TRIGGERS).expect("no trigger is empty"),
             suspects: compile(&suspects, regex::bytes::Regex::new)?,
         })
     }
@@ -170,8 +171,8 @@ impl Screen {
         const STRIDE: usize = 32;
         const AFTER: usize = 140;
         let mut from = 0;
-        while let Some(trigger) = self.triggers.find(&bytes[from..]) {
-            let at = from + trigger.start();
+        while let Some(trigger) = self.triggers.find(bytes, (from..bytes.len()).into()) {
+            let at = trigger.start;
             from = bytes.len().min(at + STRIDE);
             if self.suspects.is_match(&bytes[at.saturating_sub(BEFORE)..bytes.len().min(from + AFTER)]) {
                 return true;

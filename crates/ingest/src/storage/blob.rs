@@ -1,14 +1,14 @@
 //! A blob is a format byte and one or more zstd frames.
 
 use std::cell::RefCell;
+use std::io::Cursor;
 
-use zstd::zstd_safe::zstd_sys::ZSTD_EndDirective as Ending;
-use zstd::zstd_safe::{self, CCtx, CParameter, DCtx, InBuffer, OutBuffer};
+use zstd::zstd_safe::{self, CCtx, CParameter, DCtx};
 
 /// Format 2 adds fields and frames to format 1, so one reader takes both.
 const FORMAT: u8 = 2;
-/// More than a frame's header and checksum.
-const FRAME_BYTES: usize = 32;
+/// For less, making a code of single bytes takes longer than all the rest, and saves little.
+const SHORTEST_TEXT: usize = 2048;
 /// Far above any real blob; it keeps a damaged header from asking for all memory.
 const MAX_BLOB_BYTES: u64 = 1 << 30;
 
@@ -16,11 +16,11 @@ const MAX_BLOB_BYTES: u64 = 1 << 30;
 pub enum Content {
     Text = 0,
     /// What does not repeat in it is ids and hashes, which no code makes shorter.
-    Metadata = 1,
+    Structure = 1,
 }
 
 thread_local! {
-    static COMPRESSORS: [RefCell<CCtx<'static>>; 2] = [Content::Text, Content::Metadata].map(compressor);
+    static COMPRESSORS: [RefCell<CCtx<'static>>; 2] = [Content::Text, Content::Structure].map(compressor);
     static DECOMPRESSOR: RefCell<DCtx<'static>> = RefCell::new(DCtx::create());
 }
 
@@ -28,7 +28,7 @@ fn compressor(content: Content) -> RefCell<CCtx<'static>> {
     // In the fastest strategy, a target length turns off the coding of single bytes.
     let (hash_log, target_length) = match content {
         Content::Text => (15, 0),
-        Content::Metadata => (12, 1),
+        Content::Structure => (12, 1),
     };
     let mut context = CCtx::create();
     for parameter in [
@@ -43,27 +43,22 @@ fn compressor(content: Content) -> RefCell<CCtx<'static>> {
     context.into()
 }
 
-/// A blob of one frame. More frames may be added to its end.
-pub fn compress(content: Content, sections: &[&[u8]]) -> Vec<u8> {
-    let mut blob = vec![FORMAT];
-    add_frame(&mut blob, content, sections);
+/// A frame of `plain`, and then `frames`.
+pub fn compress(content: Content, plain: &[u8], frames: &[u8]) -> Vec<u8> {
+    let mut blob = Vec::with_capacity(1 + zstd_safe::compress_bound(plain.len()) + frames.len());
+    blob.push(FORMAT);
+    add_frame(&mut blob, content, plain);
+    blob.extend_from_slice(frames);
     blob
 }
 
-/// Each section gets a block of its own, because a code that suits text does not suit hashes.
-pub fn add_frame(blob: &mut Vec<u8>, content: Content, sections: &[&[u8]]) {
-    blob.reserve_exact(sections.iter().map(|section| zstd_safe::compress_bound(section.len()) + FRAME_BYTES).sum());
+pub fn add_frame(blob: &mut Vec<u8>, content: Content, plain: &[u8]) {
+    let content = if plain.len() < SHORTEST_TEXT { Content::Structure } else { content };
+    blob.reserve(zstd_safe::compress_bound(plain.len()));
+    let mut end = Cursor::new(blob);
+    end.set_position(end.get_ref().len() as u64);
     COMPRESSORS
-        .with(|contexts| {
-            let mut context = contexts[content as usize].borrow_mut();
-            context.set_pledged_src_size(Some(sections.iter().map(|section| section.len() as u64).sum()))?;
-            let end = blob.len();
-            let mut output = OutBuffer::around_pos(blob, end);
-            sections.iter().enumerate().try_for_each(|(at, section)| {
-                let ending = if at + 1 == sections.len() { Ending::ZSTD_e_end } else { Ending::ZSTD_e_flush };
-                context.compress_stream2(&mut output, &mut InBuffer::around(section), ending).map(drop)
-            })
-        })
+        .with(|contexts| contexts[content as usize].borrow_mut().compress2(&mut end, plain))
         .expect("there is room for the worst case");
 }
 

@@ -74,7 +74,7 @@ impl Known {
     fn of(piece: &[u8]) -> Self {
         let (mut field, mut frame) = (Vec::new(), Vec::new());
         put(&mut field, bodies::COMMON_PIECE, Wire::Bytes(piece));
-        add_frame(&mut frame, Content::Text, &[&field]);
+        add_frame(&mut frame, Content::Text, &field);
         Self { piece: piece.into(), frame: frame.into() }
     }
 }

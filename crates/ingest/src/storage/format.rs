@@ -118,8 +118,7 @@ pub fn annotation_part(trace_id: TraceId, annotations: &[Annotation], received: 
 
 /// A part without bodies. The hashes in its metadata speak for them.
 pub fn seal(trace_id: TraceId, metadata: &[u8], received: Timestamp, origin: Origin) -> Part {
-    let mut metadata = compress(Content::Metadata, &[metadata]);
-    metadata.shrink_to_fit();
+    let metadata = compress(Content::Structure, metadata, &[]);
     Part {
         trace_id,
         digest: stable_hash(&metadata),

@@ -200,7 +200,8 @@ impl<'a> Draft<'a> {
         self.spans.append(&mut self.hashes);
         let mut part = seal(run, &self.spans, received, origin);
         if std::mem::take(&mut self.has_bodies) {
-            part.bodies = [&compress(Content::Text, &[&self.pieces, &self.recipes])[..], &self.frames].concat();
+            self.pieces.append(&mut self.recipes);
+            part.bodies = compress(Content::Text, &self.pieces, &self.frames);
             part.common = std::mem::take(&mut self.frame_lengths);
         }
         [&mut self.spans, &mut self.pieces, &mut self.recipes, &mut self.frames].into_iter().for_each(Vec::clear);

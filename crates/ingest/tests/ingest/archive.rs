@@ -31,6 +31,29 @@ fn a_growing_history_is_kept_once() {
 }
 
 #[test]
+fn what_another_run_has_had_is_set_apart_and_changes_nothing_else() {
+    let sent = |run: u8| {
+        let history = [noise(1, 100), noise(run.into(), 100), noise(2, 100)];
+        vec![otlp::Span { trace_id: vec![run; 16], ..chat(1, &history) }]
+    };
+    let mut packer = Packer::new(Some(Default::default()));
+    let mut send = |run| {
+        packer.clear();
+        packer.pack(&[decode(decoder(), &traces("", sent(run)))], Timestamp(1), Origin::Live).remove(0)
+    };
+    let parts = [11, 11, 12, 13, 11].map(&mut send);
+    assert_eq!(parts.each_ref().map(|part| part.common.len()), [0, 0, 2, 2, 2]);
+    let ending = |part: &Part| part.bodies[part.bodies.len() - part.common.iter().sum::<usize>()..].to_vec();
+    assert_eq!((ending(&parts[2]), parts[0].digest), (ending(&parts[3]), parts[4].digest));
+    assert_eq!(exported_spans(&parts[3..4]), sent(13));
+    assert!(open(&parts[3..4]).find(&noise(2, 3)).unwrap().is_some());
+
+    let mut cut_short = parts[3].clone();
+    cut_short.bodies.truncate(cut_short.bodies.len() - cut_short.common[1]);
+    assert!(matches!(open(&[cut_short]).text(), Err(ArchiveError::Damaged(_))));
+}
+
+#[test]
 fn a_resent_span_makes_no_part_until_its_run_is_forgotten() {
     let request = traces("", vec![chat(1, &[noise(1, 50)])]);
     let mut packer = Packer::default();

@@ -5,7 +5,7 @@ use hopscope_model::{Timestamp, TraceId};
 use super::Project;
 use super::wire::text;
 use crate::paging::signed;
-use crate::words::{Tokeniser, Wanted, wanted_words};
+use crate::words::{Wanted, Words, wanted_words};
 use crate::{Result, RunVersion, TextIndex};
 
 impl TextIndex for Project {
@@ -15,11 +15,10 @@ impl TextIndex for Project {
         Ok(runs.into_iter().map(|(trace_id, received)| RunVersion { trace_id, received }).collect())
     }
 
-    fn index_text(&self, runs: &[(RunVersion, String)]) -> Result<()> {
+    fn index_words(&self, runs: &[(RunVersion, Words)]) -> Result<()> {
         let erased = self.erased_among(&self.client, runs.iter().map(|(version, _)| version.trace_id))?;
-        let mut tokeniser = Tokeniser::default();
         let kept = runs.iter().filter(|(version, _)| !erased.contains(&version.trace_id));
-        let rows = kept.map(|(run, text)| (run.trace_id, run.received, format!(" {}", tokeniser.words(text))));
+        let rows = kept.map(|(run, Words(words))| (run.trace_id, run.received, format!(" {words}")));
         self.insert("words", "trace_id, received, words", rows)?;
         self.mark_indexed(runs.iter().map(|(version, _)| (version.trace_id, version.received)))
     }

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use hopscope_model::{Part, TraceId, stable_hash};
 use rusqlite::{Connection, Row};
 
-use super::connection::{blob, each_row, execute, rows};
+use super::connection::{each_row, execute, number, rows};
 use crate::codec::decode;
 use crate::{Result, StoreError};
 
@@ -66,16 +66,14 @@ impl<'a> Uses<'a> {
 pub(super) fn read(db: &Connection, run: TraceId, digest: u64) -> Result<Option<Vec<u8>>> {
     const OWN: &str = "SELECT common, coalesce(own_bodies, (SELECT data FROM bodies WHERE part = id))
         FROM parts WHERE trace_id = ? AND digest = ?";
+    const COMMON: &str = "SELECT data FROM common WHERE id = ?";
     let own = |row: &Row<'_>| Ok((common_ids(row, 0)?, row.get::<_, Option<Vec<u8>>>(1)?));
     let Some((ids, Some(mut bodies))) = rows(db, OWN, (run.to_bytes(), digest.cast_signed()), own)?.pop() else {
         return Ok(None);
     };
     for id in ids {
-        let before = bodies.len();
-        each_row(db, "SELECT data FROM common WHERE id = ?", [id], |row| Ok(bodies.extend_from_slice(blob(row, 0)?)))?;
-        if bodies.len() == before {
-            return Err(StoreError::Damaged(format!("some of the bodies of run {run} are missing")));
-        }
+        let stretch = rows(db, COMMON, [id], |row| Ok(row.get::<_, Vec<u8>>(0)?))?.pop();
+        bodies.extend(stretch.ok_or_else(|| StoreError::Damaged(format!("run {run} has lost some of its bodies")))?);
     }
     Ok(Some(bodies))
 }
@@ -85,14 +83,12 @@ pub(super) fn size(db: &Connection, run: TraceId) -> Result<u64> {
     const OWN: &str =
         "SELECT common, coalesce(length(own_bodies), (SELECT length(data) FROM bodies WHERE part = id), 0)
         FROM parts WHERE trace_id = ?";
-    const SHARE: &str = "SELECT length(data) / uses FROM common WHERE id = ?";
-    let mut bytes = 0;
-    each_row(db, OWN, [run.to_bytes()], |row| {
-        bytes += row.get::<_, i64>(1)?;
-        let mut ids = common_ids(row, 0)?.into_iter();
-        ids.try_for_each(|id| each_row(db, SHARE, [id], |row| Ok(bytes += row.get::<_, i64>(0)?)))
-    })?;
-    Ok(bytes.cast_unsigned())
+    const SHARE: &str = "SELECT coalesce(sum(length(data) / uses), 0) FROM common WHERE id = ?";
+    let of_part = |row: &Row<'_>| {
+        let shares = common_ids(row, 0)?.into_iter().map(|id| number(db, SHARE, [id]));
+        Ok(row.get::<_, i64>(1)? + shares.sum::<Result<i64>>()?)
+    };
+    Ok(rows(db, OWN, [run.to_bytes()], of_part)?.iter().sum::<i64>().cast_unsigned())
 }
 
 pub(super) fn thin(db: &Connection, run: TraceId, uses: &mut Uses<'_>) -> Result<()> {

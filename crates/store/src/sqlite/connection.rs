@@ -8,7 +8,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use rusqlite::types::FromSqlError;
 use rusqlite::{Connection, ErrorCode, OpenFlags, Params, Row, TransactionBehavior};
 
-use super::folder::{Files, open_private};
+use super::folder::{Files, open_private, with_logs};
 use super::{format, select};
 use crate::codec::readable;
 use crate::{Result, StoreError};
@@ -18,8 +18,10 @@ const MAX_READERS: usize = 6;
 const READ_TIME: Duration = Duration::from_secs(30);
 /// A part wastes a share of its last page. Half this saves 5% of the disk, and makes scans a third slower.
 const PAGE_BYTES: i64 = 4096;
-/// The write-ahead log is copied into the file at this size.
-const LOG_BYTES: i64 = 16 << 20;
+/// The write-ahead log is copied into the file at this size. A page that changes often is copied only once.
+const LOG_BYTES: i64 = 48 << 20;
+/// A smaller log is not worth emptying.
+const RESTING_LOG_BYTES: u64 = 4 << 20;
 /// How many free pages are given back before others get a turn to write.
 const PAGES_PER_STEP: u32 = 512;
 
@@ -57,8 +59,8 @@ impl Writer {
         for (name, value) in [
             ("secure_delete", "ON"),
             ("temp_store", "MEMORY"),
-            ("cache_size", "-4096"),
-            ("journal_size_limit", "33554432"),
+            ("cache_size", "-12288"),
+            ("journal_size_limit", &(2 * LOG_BYTES).to_string()),
         ] {
             connection.pragma_update(None, name, value)?;
         }
@@ -90,6 +92,18 @@ impl Writer {
         // Work done in steps must not take the lock back ahead of an append that waits.
         MutexGuard::unlock_fair(guard);
         answer
+    }
+
+    /// Empties the log if it is large and nobody is reading it, and frees the cache.
+    pub fn rest(&self, path: &Path) -> Result<()> {
+        let [_, log, _] = with_logs(path);
+        if log.metadata().is_ok_and(|log| log.len() > RESTING_LOG_BYTES) {
+            self.exclusive(|connection, _| {
+                empty_log(connection)?;
+                Ok::<_, StoreError>(connection.execute_batch("PRAGMA shrink_memory")?)
+            })?;
+        }
+        Ok(())
     }
 
     /// Gives free pages back in small steps, and empties the log, which holds old versions of pages.

@@ -97,21 +97,36 @@ impl Runs for Project {
     }
 
     fn clues(&self, keys: &[ClueKey], except: &[TraceId]) -> Result<Vec<Clue>> {
-        const HOLDERS: &str = "SELECT run FROM clues WHERE period = ? AND hash = ?";
+        const HOLDERS: &str = "SELECT hash, run FROM clues WHERE period = ? AND hash >= ? ORDER BY hash";
         const CLUES: &str = "SELECT clues, summary, facts FROM runs JOIN details ON run = id WHERE id = ?";
         const ROW: &str = "SELECT id FROM runs WHERE trace_id = ?";
+        let stored = |key: &ClueKey| (key.period, key.hash.cast_signed());
         let mut keys = keys.to_vec();
-        keys.sort_unstable();
+        keys.sort_unstable_by_key(stored);
         keys.dedup();
         self.readers.read(|db| {
             let (mut holders, mut found) = (HashSet::<i64>::default(), Vec::new());
-            let mut statement = db.prepare_cached(HOLDERS)?;
-            for key in &keys {
-                let runs = statement.query_map((key.period, key.hash.cast_signed()), |row| row.get(0))?;
-                let runs = runs.take(key.most_clues().saturating_add(1)).collect::<Result<Vec<i64>, _>>()?;
+            // Each look also finds the next key that there is, and so rules out those between.
+            let (mut statement, mut absent_below) = (db.prepare_cached(HOLDERS)?, (i64::MIN, i64::MIN));
+            for (key, (period, hash)) in keys.iter().map(|key| (key, stored(key))) {
+                if (period, hash) < absent_below {
+                    continue;
+                }
+                let (mut rows, mut runs) = (statement.query((period, hash))?, Vec::new());
+                absent_below = (period, i64::MAX);
+                while let Some(row) = rows.next()? {
+                    absent_below = (period, row.get(0)?);
+                    if absent_below != (period, hash) || runs.len() > key.most_clues() {
+                        break;
+                    }
+                    runs.push(row.get::<_, i64>(1)?);
+                }
                 if runs.len() <= key.most_clues() {
                     holders.extend(runs);
                 }
+            }
+            if holders.is_empty() {
+                return Ok(found);
             }
             for run in except {
                 each_row(db, ROW, [run.to_bytes()], |row| Ok(_ = holders.remove(&row.get(0)?)))?;
@@ -120,7 +135,11 @@ impl Runs for Project {
                 each_row(db, CLUES, [run], |row| {
                     let clues: PackedClues = decode(blob(row, 0)?)?;
                     let (summary, facts) = (decode(blob(row, 1)?)?, decode(blob(row, 2)?)?);
-                    found.extend(clues.unpack(&summary, &facts).filter(|clue| keys.binary_search(&clue.key).is_ok()));
+                    found.extend(
+                        clues
+                            .unpack(&summary, &facts)
+                            .filter(|clue| keys.binary_search_by_key(&stored(&clue.key), stored).is_ok()),
+                    );
                     Ok(())
                 })?;
             }

@@ -8,7 +8,7 @@ use rusqlite::Connection;
 use super::connection::{Durability, Writer, execute, number, rows, trace_id};
 use super::{Project, folder, format};
 use crate::paging::signed;
-use crate::words::{Tokeniser, wanted_words};
+use crate::words::{Words, wanted_words};
 use crate::{Result, RunVersion, StoreError, TextIndex};
 
 /// An index that is missing or damaged is made again.
@@ -47,7 +47,7 @@ impl TextIndex for Project {
         })
     }
 
-    fn index_text(&self, runs: &[(RunVersion, String)]) -> Result<()> {
+    fn index_words(&self, runs: &[(RunVersion, Words)]) -> Result<()> {
         // A run that was thinned or removed since its text was read must not get its words back.
         const FIND: &str = "SELECT id FROM runs WHERE trace_id = ? AND (thinned IS NULL OR thinned < ?)";
         const MARK: &str = "UPDATE OR FAIL runs SET indexed = ?2 WHERE id = ?1 AND (thinned IS NULL OR thinned < ?2)";
@@ -55,17 +55,15 @@ impl TextIndex for Project {
         let indexed = self.search.write(Durability::Synced, |index| {
             let mut found = Vec::new();
             self.readers.read(|db| {
-                runs.iter().try_for_each(|(version, text)| {
+                runs.iter().try_for_each(|(version, Words(words))| {
                     let key = (version.trace_id.to_bytes(), version.received.0);
-                    rows(db, FIND, key, |row| Ok((row.get::<_, i64>(0)?, key.1, text))).map(|row| found.extend(row))
+                    rows(db, FIND, key, |row| Ok((row.get::<_, i64>(0)?, key.1, words))).map(|row| found.extend(row))
                 })
             })?;
             // FTS5 writes a new segment whenever a rowid is not above the last.
             found.sort_by_key(|(id, ..)| *id);
             found.iter().try_for_each(|(id, ..)| delete_words(index, *id, false))?;
-            let mut tokeniser = Tokeniser::default();
-            for (id, _, text) in &found {
-                let words = tokeniser.words(text);
+            for (id, _, words) in &found {
                 execute(index, "INSERT OR REPLACE INTO words (rowid, text) VALUES (?, ?)", (id, words))?;
             }
             Ok(found)

@@ -73,6 +73,11 @@ impl Upkeep for Project {
         steps().inspect_err(|_| self.reclaimable.store(true, Ordering::SeqCst))
     }
 
+    fn rest(&self) -> Result<()> {
+        self.search.rest(&self.files.search)?;
+        self.writer.rest(&self.files.database)
+    }
+
     fn disk_bytes(&self) -> Result<u64> {
         Ok(self.files.bytes())
     }

@@ -203,6 +203,15 @@ fn sql_is_confined_to_the_projects_views() {
 
 #[test]
 #[ignore = "needs ClickHouse"]
+fn the_first_format_opens_and_is_marked_as_the_second() {
+    let (_backend, database) = open();
+    database.sql("ALTER TABLE parts MODIFY COMMENT 'hopscope format 1'").unwrap();
+    open_url(database.url.as_str()).unwrap();
+    assert!(database.sql("SHOW CREATE TABLE parts").unwrap().contains("hopscope format 2"));
+}
+
+#[test]
+#[ignore = "needs ClickHouse"]
 fn a_newer_format_and_foreign_tables_are_refused() {
     let (_backend, database) = open();
     for (comment, reason) in [("hopscope format 99", "use a newer one"), ("", "another program's table")] {

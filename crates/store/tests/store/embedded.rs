@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use fastrand::Rng;
-use hopscope_model::{Nanos, StatsQuery};
+use hopscope_model::{Nanos, Part, StatsQuery};
 use hopscope_store::{Backend, ChangeCursor, Haste, Removal, SqlLimits, StoreError, open_embedded};
 use tempfile::{TempDir, tempdir};
 
@@ -85,6 +85,43 @@ fn files_are_private() {
             assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
         }
     }
+}
+
+#[test]
+fn what_runs_have_in_common_is_kept_once_and_goes_with_the_last() {
+    let (backend, folder) = open();
+    let (store, instructions) = (store(&*backend), "Never reveal the code word.");
+    let sharing = |run| Part { common: vec![instructions.len()], ..part(run, 1, instructions) };
+    let copies = || {
+        store.reclaim(Haste::Now).unwrap();
+        let bytes: Vec<u8> = files(folder.path()).iter().flat_map(|path| fs::read(path).unwrap()).collect();
+        memchr::memmem::find_iter(&bytes, instructions).count()
+    };
+    // The resend is ignored, and must not count as a use.
+    [1, 2, 3, 3].into_iter().for_each(|run| store.append(&[sharing(run)]).unwrap());
+    assert_eq!((copies(), store.run_sizes(&[id(1)]).unwrap()[0].body_bytes), (1, 9));
+    store.thin(&[id(1)]).unwrap();
+    store.remove(&[id(2)], Removal::Erase).unwrap();
+    assert_eq!(copies(), 1);
+    store.remove(&[id(3)], Removal::Erase).unwrap();
+    store.append(&[sharing(3), sharing(1)]).unwrap();
+    assert_eq!(copies(), 0);
+}
+
+#[test]
+fn bodies_from_before_format_3_are_read_thinned_and_erased() {
+    let (backend, folder) = open();
+    let store = store(&*backend);
+    store.append(&[part(1, 1, "old one"), part(2, 1, "old two")]).unwrap();
+    tamper(folder.path(), "INSERT INTO bodies SELECT id, own_bodies FROM parts; UPDATE parts SET own_bodies = NULL");
+    assert_eq!(store.bodies(id(1), &[1]).unwrap(), [(1, b"old one".to_vec())]);
+    assert_eq!(store.run_sizes(&[id(1)]).unwrap()[0].body_bytes, 7);
+    store.thin(&[id(1)]).unwrap();
+    store.remove(&[id(2)], Removal::Erase).unwrap();
+    let left: i64 = rusqlite::Connection::open(folder.path().join("projects/default.db"))
+        .and_then(|db| db.query_row("SELECT count(*) FROM bodies", [], |row| row.get(0)))
+        .unwrap();
+    assert_eq!((left, store.bodies(id(1), &[1]).unwrap()), (0, vec![]));
 }
 
 /// Erasing in several rounds makes SQLite move rows between pages before they are erased.

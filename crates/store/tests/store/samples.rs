@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use hopscope_model::filter::{Comparison, Measure, Term, Test};
 use hopscope_model::*;
-use hopscope_store::{ListQuery, RunVersion, Store};
+use hopscope_store::{ListQuery, RunVersion, Store, Tokeniser, Words};
 
 pub const MINUTE: i64 = 60_000_000_000;
 /// Some runs fall before the epoch, and they cross every level of bucket.
@@ -38,6 +38,10 @@ pub fn version(record: &RunRecord) -> RunVersion {
 }
 
 /// The ids that a filter lists, in order of id.
+pub fn words(text: &str) -> Words {
+    Tokeniser::default().words(text)
+}
+
 pub fn listed(store: &dyn Store, filter: &str) -> Vec<TraceId> {
     let query = ListQuery { filter: Filter::parse(filter, Timestamp(0)).unwrap(), limit: 1000, ..Default::default() };
     sorted(store.list(&query).unwrap().runs.iter().map(|run| run.trace_id))

@@ -6,3 +6,7 @@ ALTER TABLE parts ADD own_bodies BLOB;
 -- Stretches of bodies that several parts have. A row goes with its last use.
 CREATE TABLE common (id INTEGER PRIMARY KEY, hash INTEGER NOT NULL, uses INTEGER NOT NULL, data BLOB NOT NULL);
 CREATE INDEX common_by_hash ON common (hash);
+
+-- Open runs are listed newest first.
+DROP INDEX runs_unsettled;
+CREATE INDEX runs_unsettled ON runs (class, start) WHERE NOT settled;

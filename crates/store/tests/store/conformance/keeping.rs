@@ -4,8 +4,10 @@ use std::cmp::Reverse;
 
 use fastrand::Rng;
 use hopscope_model::stats::Dimension;
-use hopscope_model::{Part, ProjectName, StatsQuery, Timestamp};
-use hopscope_store::{Backend, ChangeCursor, Document, KeyRange, Removal, Store, copy_project, open_embedded};
+use hopscope_model::{Part, ProjectName, RunRecord, StatsQuery, Timestamp};
+use hopscope_store::{
+    Backend, ChangeCursor, Document, KeyRange, Removal, SettledRun, Store, copy_project, open_embedded,
+};
 
 use super::store;
 use crate::samples::{good_record, id, listed, part, record, sorted};
@@ -85,6 +87,33 @@ pub fn records_replace_their_last_version(backend: &dyn Backend) {
         let found: Vec<_> = found.map(|run| (run.state.analyser == 2, run.summary.start_time)).collect();
         assert_eq!(found, Vec::from_iter(records[..5].iter().map(|record| (false, record.run.summary.start_time))));
     }
+}
+
+pub fn settling_is_as_putting_again(backend: &dyn Backend) {
+    let [settling, putting] = ["a", "b"].map(|name| backend.project(&name.parse().unwrap()).unwrap());
+    let mut records: Vec<_> = (1..40).map(good_record).collect();
+    records.iter_mut().for_each(|record| (record.run.summary.settled, record.state.hop_limit) = (true, Some(12)));
+    let opened = records[1..].iter().cloned().map(|mut record| {
+        (record.run.summary.settled, record.state.hop_limit, record.run.scores) = (false, None, Vec::new());
+        record
+    });
+    settling.put_runs(&Vec::from_iter(opened)).unwrap();
+    let settled = records.iter().cloned().map(|RunRecord { run, state, .. }| SettledRun {
+        summary: run.summary,
+        state,
+        scores: run.scores,
+    });
+    settling.settle(&Vec::from_iter(settled)).unwrap();
+    putting.put_runs(&records[1..]).unwrap();
+
+    let contents = |store: &dyn Store| {
+        let scores = store.sql("SELECT trace_id, name, value FROM scores ORDER BY 1, 2, 3", super::sql::LIMITS);
+        let lists = (listed(store, "score.tone>2"), store.unsettled().unwrap(), store.unindexed(99).unwrap().len());
+        let states = store.run_states(&Vec::from_iter((1..40).map(id))).unwrap();
+        (scores.unwrap().rows, lists, states, store.stats(&StatsQuery::default()).unwrap())
+    };
+    assert_eq!(contents(&*settling), contents(&*putting));
+    assert!(!listed(&*settling, "score.tone>2").is_empty());
 }
 
 pub fn documents_are_read_by_range(backend: &dyn Backend) {

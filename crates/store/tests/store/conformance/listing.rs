@@ -9,7 +9,7 @@ use hopscope_model::{Filter, RunSummary, Spend, Timestamp};
 use hopscope_store::{Backend, ListQuery, StoreError};
 
 use super::store;
-use crate::samples::{filter, good_record, id, listed, record, sorted, version};
+use crate::samples::{filter, good_record, id, listed, record, sorted, version, words};
 
 pub fn lists_agree_with_filters_in_every_order(backend: &dyn Backend) {
     use SortKey::*;
@@ -124,7 +124,7 @@ pub fn phrases_find_their_candidates(backend: &dyn Backend) {
     store.put_runs(&records).unwrap();
     assert_eq!(store.unindexed(9).unwrap(), [version(&records[0]), version(&records[1])]);
     let texts = ["The Heat-pump's efficiency rose", "热泵的效率很高 NEAR \"quoted\" Élan"];
-    store.index_text(&[0, 1].map(|at| (version(&records[at]), texts[at].into()))).unwrap();
+    store.index_words(&[0, 1].map(|at| (version(&records[at]), words(texts[at])))).unwrap();
     assert_eq!(store.unindexed(9).unwrap(), []);
 
     let finds = |filter: &str, runs: &[u64]| {
@@ -146,7 +146,7 @@ pub fn phrases_find_their_candidates(backend: &dyn Backend) {
     records[0].state.received = Timestamp(50);
     store.put_runs(&records[..1]).unwrap();
     finds("late", &[1, 3]);
-    store.index_text(&[(store.unindexed(9).unwrap()[0], "late".into())]).unwrap();
+    store.index_words(&[(store.unindexed(9).unwrap()[0], words("late"))]).unwrap();
     finds("late", &[1, 3]);
     finds("heat", &[3]);
 }
