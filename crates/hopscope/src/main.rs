@@ -4,6 +4,7 @@ mod access;
 mod alerts;
 mod api;
 mod app;
+mod batches;
 mod cli;
 mod clock;
 mod config;

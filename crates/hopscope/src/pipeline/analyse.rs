@@ -9,12 +9,15 @@ use hopscope_model::{Clue, ClueKey, Origin, Part, Run, RunRecord, RunState, Time
 use hopscope_store::{Result, StoredState};
 
 use crate::app::App;
+use crate::batches::batches;
 use crate::project::Project;
 use crate::{clock, eval};
 
 /// Of compressed metadata. Few spans take less, so a large run's list seldom has to be moved as it grows.
 const BYTES_PER_SPAN: usize = 20;
 const LARGE_RUN_BYTES: usize = 64 << 10;
+const RUNS_PER_READ: usize = 100;
+const SPANS_PER_READ: u64 = 20_000;
 
 /// A run as it is now, and as it was last stored.
 pub struct RunUpdate {
@@ -41,6 +44,18 @@ impl RunUpdate {
 pub fn read_run(app: &App, project: &Project, run: TraceId) -> Result<Option<Run>> {
     let mut updates = analyse(app, project, vec![project.parts(run)?], None)?;
     Ok(updates.pop().map(|update| update.record.run))
+}
+
+/// As [`read_run`], some runs at a time and in order. Takes each with its stored number of spans, if it has a record.
+pub fn read_runs(
+    app: &App,
+    project: &Project,
+    runs: impl IntoIterator<Item = (TraceId, Option<u64>)>,
+) -> impl Iterator<Item = Result<Vec<Run>>> {
+    batches(runs, RUNS_PER_READ, SPANS_PER_READ).map(|runs| {
+        let updates = analyse(app, project, project.store.parts(&runs)?, None)?;
+        Ok(updates.into_iter().map(|update| update.record.run).collect())
+    })
 }
 
 struct Loaded<'a> {

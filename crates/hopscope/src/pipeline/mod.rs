@@ -21,7 +21,7 @@ mod repack;
 mod schedule;
 mod writer;
 
-pub use analyse::{RunUpdate, read_run};
+pub use analyse::{RunUpdate, read_run, read_runs};
 pub use background::{Background, Bell, release_lease};
 pub use budget::Reservation;
 pub use events::Events;

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 use utoipa_axum::routes;
 
-use super::rules::{Rule, Rules, Verdict, candidates};
+use super::rules::{Candidate, Rule, Rules, Verdict, candidates};
 use super::settings::Policy;
 use crate::access::Reader;
 use crate::api::{ApiError, ApiResult, ApiRouter, blocking};
@@ -114,6 +114,12 @@ struct Fate {
     sampled_later: bool,
 }
 
+impl Fate {
+    fn is_sampled(&self) -> bool {
+        self.rule.map_or(self.sampled_later, |rule| rule == Rule::Sample)
+    }
+}
+
 fn preview(app: &App, project: &Project, policy: &Policy) -> Result<RetentionPreview> {
     let mut preview = RetentionPreview { disk_bytes: project.store.disk_bytes()?, ..RetentionPreview::default() };
     let mut fates = fates(app, project, policy)?;
@@ -142,28 +148,30 @@ fn preview(app: &App, project: &Project, policy: &Policy) -> Result<RetentionPre
 /// In order of arrival.
 fn fates(app: &App, project: &Project, policy: &Policy) -> Result<Vec<Fate>> {
     let (rules, now) = (Rules::load(app, project, policy)?, clock::now());
+    let fate = |run: &Candidate, size: RunSize| {
+        let is_due = |rule: Rule| rule.age(policy).is_some_and(|age| run.received + age <= now);
+        let applies = |rule: Rule| rule.age(policy).is_some() && rule.frees(size) > 0;
+        let takes = |rule| applies(rule) && rules.verdict(rule, run) == Verdict::Remove;
+        Fate {
+            size,
+            rule: super::BY_AGE.into_iter().find(|rule| is_due(*rule) && takes(*rule)),
+            may_make_room: takes(Rule::RunsForRoom),
+            sampled_later: !is_due(Rule::Sample) && takes(Rule::Sample),
+        }
+    };
     let (mut cursor, mut more) = (ChangeCursor::default(), true);
     let (mut seen, mut fates) = (HashSet::default(), Vec::new());
     while more && !app.is_stopping() {
         let mut changes = project.store.changes(cursor, PARTS_PER_LOOK)?;
         (cursor, more) = (changes.cursor, changes.more);
         changes.runs.retain(|run| seen.insert(*run));
-        let runs = candidates(project, &changes.runs)?;
+        let mut runs = candidates(project, &changes.runs)?;
         let sizes = project.store.run_sizes(&runs.iter().map(|run| run.id).collect::<Vec<_>>())?;
-        for (run, size) in runs.iter().zip(sizes) {
-            let applies = |rule: Rule| rule.age(policy).is_some() && rule.frees(size) > 0;
-            let is_due = |rule: &Rule| rule.age(policy).is_some_and(|age| run.received + age <= now);
-            let takes = |rule| rules.verdict(rule, run).map(|verdict| verdict == Verdict::Remove);
-            let mut rule = None;
-            for due in super::BY_AGE.into_iter().filter(is_due) {
-                if rule.is_none() && applies(due) && takes(due)? {
-                    rule = Some(due);
-                }
-            }
-            let may_make_room = applies(Rule::RunsForRoom) && takes(Rule::RunsForRoom)?;
-            let sampled_later = applies(Rule::Sample) && !is_due(&Rule::Sample) && takes(Rule::Sample)?;
-            fates.push(Fate { size, rule, may_make_room, sampled_later });
-        }
+        // A record says all that matters, except whether a low score saves its run from sampling.
+        let sized = runs.iter_mut().zip(&sizes);
+        let in_doubt = sized.filter(|(run, size)| run.recorded_spans.is_none() || fate(run, **size).is_sampled());
+        rules.read(in_doubt.map(|(run, _)| run))?;
+        fates.extend(runs.iter().zip(sizes).map(|(run, size)| fate(run, size)));
     }
     Ok(fates)
 }

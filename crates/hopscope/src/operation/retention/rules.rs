@@ -2,15 +2,18 @@
 
 use std::collections::BTreeSet;
 
+use foldhash::HashMap;
 use hopscope_model::{Nanos, RunClass, RunStatus, RunSummary, Timestamp, TraceId};
 use hopscope_store::{Result, RunSize};
 
 use super::Policy;
 use crate::app::App;
 use crate::eval;
-use crate::pipeline::read_run;
+use crate::pipeline::read_runs;
 use crate::project::Project;
 use crate::sampling::Share;
+
+const UNRECORDED_PER_READ: usize = 100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rule {
@@ -52,24 +55,58 @@ impl Rule {
     }
 }
 
-/// A run as it was last stored.
+/// A run as it was last stored, until [`Rules::read`] has seen it.
 pub struct Candidate {
     pub id: TraceId,
     pub received: Timestamp,
     /// `None` before its first analysis, and for parts that never make a run, such as logs with no span.
-    summary: Option<RunSummary>,
+    pub recorded_spans: Option<u64>,
+    standing: Standing,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    Spanless,
+    Changing,
+    Pinned,
+    /// Sampling spares it.
+    Notable,
+    Plain,
+}
+
+impl Standing {
+    /// A summary does not show the run's scores, and a low one makes it notable too.
+    fn of(run: &RunSummary) -> Self {
+        let has_trouble = run.status != RunStatus::Ok || run.error_count > 0 || !run.finding_kinds.is_empty();
+        if !run.settled {
+            Self::Changing
+        } else if run.pinned {
+            Self::Pinned
+        } else if has_trouble || run.class == RunClass::Replay {
+            Self::Notable
+        } else {
+            Self::Plain
+        }
+    }
 }
 
 /// Runs that are gone are left out.
 pub fn candidates(project: &Project, runs: &[TraceId]) -> Result<Vec<Candidate>> {
-    let mut found = Vec::new();
-    for (&id, stored) in runs.iter().zip(project.store.run_states(runs)?) {
-        found.extend(match stored {
-            Some(stored) => Some(Candidate { id, received: stored.state.received, summary: Some(stored.summary) }),
-            None => project.parts(id)?.last().map(|part| Candidate { id, received: part.received, summary: None }),
-        });
+    let stored = Vec::from_iter(runs.iter().copied().zip(project.store.run_states(runs)?));
+    let unrecorded = Vec::from_iter(stored.iter().filter(|(_, stored)| stored.is_none()).map(|(id, _)| *id));
+    let mut arrivals = HashMap::default();
+    for runs in unrecorded.chunks(UNRECORDED_PER_READ) {
+        let parts = project.store.parts(runs)?;
+        arrivals.extend(parts.iter().filter_map(|parts| parts.last()).map(|part| (part.trace_id, part.received)));
     }
-    Ok(found)
+    let found = stored.into_iter().filter_map(|(id, stored)| {
+        let (received, recorded_spans, standing) = match stored {
+            Some(it) => (it.state.received, Some(it.summary.span_count), Standing::of(&it.summary)),
+            None => (*arrivals.get(&id)?, None, Standing::Spanless),
+        };
+        Some(Candidate { id, received, recorded_spans, standing })
+    });
+    Ok(found.collect())
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -100,35 +137,45 @@ impl<'a> Rules<'a> {
         })
     }
 
-    /// Whatever its age.
-    pub fn verdict(&self, rule: Rule, candidate: &Candidate) -> Result<Verdict> {
-        let (id, is_sampling) = (candidate.id, rule == Rule::Sample);
-        if self.in_datasets.contains(&id) || is_sampling && self.policy.sample.includes(id) {
-            return Ok(Verdict::Keep);
+    /// Whether the rule leaves the run alone, whatever is in it.
+    pub fn exempts(&self, rule: Rule, run: TraceId) -> bool {
+        self.in_datasets.contains(&run) || rule == Rule::Sample && self.policy.sample.includes(run)
+    }
+
+    /// Brings the candidates up to date. A record shows no low score, nor a span or pin that came a moment ago.
+    pub fn read<'c>(&self, candidates: impl Iterator<Item = &'c mut Candidate>) -> Result<()> {
+        let candidates = Vec::from_iter(candidates.filter(|run| run.standing != Standing::Changing));
+        let mut found = HashMap::default();
+        for runs in read_runs(self.app, self.project, candidates.iter().map(|run| (run.id, run.recorded_spans))) {
+            for run in runs? {
+                let standing = match Standing::of(&run.summary) {
+                    Standing::Plain if run.scores.iter().any(|score| self.policy.is_low(score)) => Standing::Notable,
+                    standing => standing,
+                };
+                found.insert(run.summary.trace_id, (run.summary.span_count, standing));
+            }
         }
-        if candidate.summary.as_ref().is_some_and(|stored| !stored.settled) {
-            return Ok(Verdict::AskAgain);
+        for run in candidates {
+            run.standing = match found.get(&run.id) {
+                Some(&(spans, standing)) if run.recorded_spans == Some(spans) => standing,
+                Some(_) => Standing::Changing,
+                None => Standing::Spanless,
+            };
         }
-        // The record may not show a span, score or pin that came a moment ago.
-        let Some(run) = read_run(self.app, self.project, id)? else {
-            // Its spans may be yet to come, and then it is looked at again.
-            return Ok(if is_sampling { Verdict::Keep } else { Verdict::Remove });
-        };
-        let summary = &run.summary;
-        let is_notable = summary.status != RunStatus::Ok
-            || summary.error_count > 0
-            || summary.class == RunClass::Replay
-            || !run.findings.is_empty()
-            || run.scores.iter().any(|score| self.policy.is_low(score));
-        let is_recorded = candidate.summary.as_ref().is_some_and(|stored| stored.span_count == summary.span_count);
-        Ok(if !summary.settled || !is_recorded {
-            Verdict::AskAgain
-        } else if summary.pinned || is_sampling && is_notable {
-            Verdict::Keep
-        } else if is_sampling && self.unjudged.contains(&id) {
-            Verdict::AskAgain
-        } else {
-            Verdict::Remove
-        })
+        Ok(())
+    }
+
+    /// Whatever its age. Nothing may be removed on the verdict for a run that [`Rules::read`] has not seen.
+    pub fn verdict(&self, rule: Rule, run: &Candidate) -> Verdict {
+        let is_sampling = rule == Rule::Sample;
+        match run.standing {
+            _ if self.exempts(rule, run.id) => Verdict::Keep,
+            Standing::Changing => Verdict::AskAgain,
+            Standing::Pinned => Verdict::Keep,
+            // A run's spans may be yet to come, and then it is looked at again.
+            Standing::Spanless | Standing::Notable if is_sampling => Verdict::Keep,
+            Standing::Plain if is_sampling && self.unjudged.contains(&run.id) => Verdict::AskAgain,
+            Standing::Spanless | Standing::Notable | Standing::Plain => Verdict::Remove,
+        }
     }
 }

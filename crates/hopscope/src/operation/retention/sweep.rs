@@ -72,10 +72,10 @@ impl Sweep {
         due.sort_unstable();
         let due: Vec<TraceId> = due.into_iter().take(RUNS_PER_STEP).map(|(_, run)| run).collect();
 
-        let (ripe, mut progress) = (self.ripe(project, &due, age)?, Progress::default());
+        let (mut ripe, mut progress) = (self.ripe(project, &due, age)?, Progress::default());
         if !ripe.is_empty() {
             let rules = Rules::load(app, project, policy)?;
-            for runs in ripe.chunks(RUNS_PER_REMOVAL) {
+            for runs in ripe.chunks_mut(RUNS_PER_REMOVAL) {
                 if progress.bytes < enough && !app.is_stopping() {
                     let (removed, bytes) = self.remove(app, project, &rules, runs, enough - progress.bytes)?;
                     progress.bytes += bytes;
@@ -118,19 +118,24 @@ impl Sweep {
         app: &App,
         project: &Project,
         rules: &Rules,
-        runs: &[Candidate],
+        runs: &mut [Candidate],
         enough: u64,
     ) -> Result<(Vec<TraceId>, u64)> {
         let _upkeep = project.upkeep.lock();
         let ids: Vec<TraceId> = runs.iter().map(|run| run.id).collect();
         let closure = app.operation.traffic.close(ids.iter().copied());
+        let sizes = project.store.run_sizes(&ids)?;
+        let at_stake = runs.iter_mut().zip(&sizes).filter(|(run, size)| {
+            closure.runs.contains(&run.id) && self.rule.frees(**size) > 0 && !rules.exempts(self.rule, run.id)
+        });
+        rules.read(at_stake.map(|(run, _)| run))?;
         let (mut doomed, mut bytes) = (Vec::new(), 0);
-        for (run, size) in runs.iter().zip(project.store.run_sizes(&ids)?) {
+        for (run, size) in runs.iter().zip(sizes) {
             let verdict = match self.rule.frees(size) {
                 _ if bytes >= enough => break,
                 _ if !closure.runs.contains(&run.id) => Verdict::AskAgain,
                 0 => Verdict::Keep,
-                _ => rules.verdict(self.rule, run)?,
+                _ => rules.verdict(self.rule, run),
             };
             if verdict == Verdict::Remove {
                 doomed.push(run.id);

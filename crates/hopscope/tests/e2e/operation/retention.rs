@@ -41,6 +41,7 @@ fn sampling_takes_only_the_bodies_of_unremarkable_runs() {
     let preview: Value = server.cli(&["retention", "--sample", "0", "--grace", "0", "--json"]).parse().unwrap();
     assert_eq!([&preview["stored"]["runs"], &preview["thinned"]["runs"], &preview["expired"]["runs"]], [8, 2, 0]);
     assert_eq!(server.get("/api/retention?sample=0")["thinned_later"], preview["thinned"]);
+    assert_eq!(server.get("/api/retention?max_age=1ms")["expired"]["runs"], 6, "all but the pinned and the case");
     assert!(has_bodies(&server, &good));
 
     server.configure("bodies = {sample = 0, grace = '0'}");
