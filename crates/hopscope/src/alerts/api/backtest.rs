@@ -7,7 +7,7 @@ use axum::extract::State;
 use foldhash::HashMap;
 use hopscope_model::filter::Test;
 use hopscope_model::stats::Figures;
-use hopscope_model::{Filter, Nanos, StatsQuery, Timestamp, TraceId};
+use hopscope_model::{Filter, StatsQuery, Timestamp, TraceId};
 use hopscope_store::{ListQuery, Result};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -111,21 +111,38 @@ fn of_windows(project: &Project, rule: &Rule, threshold: &Threshold) -> Result<R
     };
     // One empty window after the last run is enough to show an absence.
     let end = now.min(start_of(false)? + window + window);
-    let count = ((end - start_of(true)?).0 / window.0 + 1).min(MOST_WINDOWS);
-    let steps: Vec<Timestamp> = (1..=count).rev().map(|back| end - Nanos(window.0.saturating_mul(back))).collect();
-    let filter = rule.measured_runs(threshold).and(Test::Until(end));
-    let rows = project.store.stats(&StatsQuery { filter, group_by: None, steps: steps.clone() })?;
-    let mut figures: HashMap<Timestamp, Figures> =
-        rows.into_iter().filter_map(|row| Some((row.step?, row.figures))).collect();
+    // Windows lie on multiples of their length, so that their edges split few of the store's time buckets.
+    let index = |time: Timestamp| time.0.div_euclid(window.0);
+    let first = index(start_of(true)?).max(index(end) - (MOST_WINDOWS - 1));
+    let aligned = (first..index(end)).map(|index| Timestamp(index.saturating_mul(window.0)));
+    let mut windows = measure(project, rule, threshold, aligned.collect())?;
+    // The last overlaps the one before it. Cut short, it would show a lack of runs where there is none.
+    windows.extend(measure(project, rule, threshold, vec![end - window])?);
 
     let mut firings: Vec<RuleFiring> = Vec::new();
-    for &start in &steps {
-        let Some(message) = threshold.breach(&figures.remove(&start).unwrap_or_default()) else { continue };
+    let since = windows.first().map(|(start, _)| *start);
+    for (start, figures) in windows {
+        let Some(message) = threshold.breach(&figures) else { continue };
         match firings.last_mut() {
-            Some(firing) if firing.until == Some(start) => firing.until = Some(start + window),
+            Some(firing) if firing.until >= Some(start) => firing.until = Some(start + window),
             _ => firings.push(RuleFiring { time: start, until: Some(start + window), trace_id: None, message }),
         }
     }
     let (fired, examples) = (firings.len() as u64, firings.into_iter().rev().take(EXAMPLES).collect());
-    Ok(RuleHistory { rule: rule.text.clone(), fired, fired_capped: false, since: steps.first().copied(), examples })
+    Ok(RuleHistory { rule: rule.text.clone(), fired, fired_capped: false, since, examples })
+}
+
+/// The figures of consecutive windows, by their starts.
+fn measure(
+    project: &Project,
+    rule: &Rule,
+    threshold: &Threshold,
+    steps: Vec<Timestamp>,
+) -> Result<Vec<(Timestamp, Figures)>> {
+    let Some(&last) = steps.last() else { return Ok(Vec::new()) };
+    let filter = rule.measured_runs(threshold).and(Test::Until(last + threshold.window));
+    let query = StatsQuery { filter, group_by: None, steps };
+    let mut figures: HashMap<Timestamp, Figures> =
+        project.store.stats(&query)?.into_iter().filter_map(|row| Some((row.step?, row.figures))).collect();
+    Ok(query.steps.into_iter().map(|start| (start, figures.remove(&start).unwrap_or_default())).collect())
 }

@@ -99,3 +99,23 @@ fn rules_are_checked_against_history() {
     assert_eq!(column(&report["rules"], "fired"), json!([2, 3]));
     alerts(&server, "", 0);
 }
+
+#[test]
+fn checked_windows_lie_on_the_clock_and_reach_the_latest_run() {
+    let server = Server::start();
+    let failed_at = |unix_ms: u64| {
+        let root = Span::workflow_at(unix_ms, "research", 0..10);
+        [root.agent("writer", 0..10), root.failed("no")]
+    };
+    let latest = now_ms() - 100;
+    import(&server, &(0..4).flat_map(|hours| failed_at(latest - hours * 3_600_000)).collect::<Vec<_>>());
+    wait_until_all_settle(&server, 4);
+    let rules = json!([
+        {"name": "quiet", "when": "no_data", "window": "1h"},
+        {"name": "errors", "when": "error_rate > 0.5", "window": "1h", "min_runs": 1},
+        {"name": "bursts", "when": "error_rate > 0.5", "window": "20m", "min_runs": 1},
+    ]);
+    let report = server.post("/api/alerts/check", &json!({"rules": rules}));
+    assert_eq!(column(&report["rules"], "fired"), json!([0, 1, 4]));
+    assert!(report["rules"][0]["since"].as_str().unwrap().contains(":00:00"), "{report}");
+}
