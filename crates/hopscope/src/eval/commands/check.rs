@@ -8,19 +8,21 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, bail};
 use hopscope_eval::{Case, Expected, Limits, OVERALL, Outcome, read_cases};
-use hopscope_model::{Nanos, Spend};
+use hopscope_model::filter::{Term, Test};
+use hopscope_model::{Filter, Nanos, Spend, TraceId};
 
 use super::junit::{self, TestCase};
 use super::replay::{Changes, named_score};
 use super::{dataset, exit_code, finite, in_parallel, judge, print_json, read_file, write_file};
-use crate::alerts;
 use crate::cli::*;
 use crate::eval::gate::CheckedRuns;
 use crate::eval::replay::{ReplayReport, ReplayRequest};
 use crate::search::RunList;
+use crate::{alerts, clock};
 
 /// Lists are at most this far behind.
 const LIST_LAG: Duration = Duration::from_secs(1);
+const LOOK_EVERY: Duration = Duration::from_millis(100);
 
 #[derive(clap::Args)]
 #[command(mut_group("Changes", |changes| changes.requires("dataset")))]
@@ -97,9 +99,7 @@ fn add_row(table: &mut Table, problems: &[String], cells: impl IntoIterator<Item
 
 fn check_runs(options: &CheckOptions, client: &Client) -> anyhow::Result<Vec<TestCase>> {
     let filter = options.runs.text();
-    wait_for_runs(client, &filter, options.wait)?;
-    let checked: CheckedRuns =
-        client.fetch(client.get("/api/check").query(&[("q", Some(&filter)), ("expect", options.expect.as_ref())]))?;
+    let checked = check_once_settled(options, client, &filter)?;
     if checked.runs.is_empty() {
         bail!("no run matches {filter:?}, so nothing was checked");
     }
@@ -130,19 +130,34 @@ fn check_runs(options: &CheckOptions, client: &Client) -> anyhow::Result<Vec<Tes
     Ok(tests.collect())
 }
 
-/// Until there are runs, and all have settled. The check itself reports what is still amiss after `longest`.
-fn wait_for_runs(client: &Client, filter: &str, longest: Nanos) -> anyhow::Result<()> {
+/// Waits until there are runs, and all have settled. The check itself reports what is still amiss after `--wait`.
+fn check_once_settled(options: &CheckOptions, client: &Client, filter: &str) -> anyhow::Result<CheckedRuns> {
     let any = |filter: &str| -> anyhow::Result<bool> {
         Ok(!client.fetch::<RunList>(client.get("/api/runs").query(&[("q", filter), ("limit", "1")]))?.runs.is_empty())
     };
-    let began = Instant::now();
-    while let Some(left) = longest.to_std().checked_sub(began.elapsed()) {
-        std::thread::sleep(left.min(LIST_LAG));
+    let check = || -> anyhow::Result<CheckedRuns> {
+        client.fetch(client.get("/api/check").query(&[("q", Some(filter)), ("expect", options.expect.as_deref())]))
+    };
+    let (began, mut pause) = (Instant::now(), if names_its_run(filter) { Duration::ZERO } else { LIST_LAG });
+    while let Some(left) = options.wait.to_std().checked_sub(began.elapsed()) {
+        std::thread::sleep(left.min(pause));
+        pause = LOOK_EVERY;
         if any(filter)? && !any(&format!("{filter} is:open"))? {
-            break;
+            // Unlike a list, the check shows a span that has just reopened its run.
+            let checked = check()?;
+            if checked.runs.iter().all(|it| it.run.settled) {
+                return Ok(checked);
+            }
         }
     }
-    Ok(())
+    check()
+}
+
+/// Any other filter may also match a run that has arrived and is not listed yet.
+fn names_its_run(filter: &str) -> bool {
+    let is_whole_id =
+        |term: &Term| !term.negated && matches!(&term.test, Test::IdPrefix(id) if id.parse::<TraceId>().is_ok());
+    Filter::parse(filter, clock::now()).is_ok_and(|filter| filter.terms.iter().any(is_whole_id))
 }
 
 fn check_dataset(options: &CheckOptions, client: &Client, name: &str) -> anyhow::Result<Vec<TestCase>> {
@@ -222,5 +237,19 @@ fn print_cases(cases: &[Case], reports: &[ReplayReport]) {
             "{YELLOW}With no judge and nothing expected, the output of {} was not assessed.{YELLOW:#}",
             counted(unread as u64, "case")
         );
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_whole_id_names_a_run() {
+        let id = "0af7651916cd43dd8448eb211c80319c";
+        assert!(names_its_run(&format!("is:any id:{id}")));
+        for filter in [&format!("-id:{id}"), &format!("id:{}", &id[..31]), &format!("thread:{id}"), ""] {
+            assert!(!names_its_run(filter), "{filter}");
+        }
     }
 }
