@@ -1,23 +1,25 @@
 //! Taking cases from runs, and reading, editing and deleting one.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::{Path, State};
 use axum::http::StatusCode;
 use hopscope_eval::{Case, Expected};
-use hopscope_model::{TraceId, stable_hash};
+use hopscope_model::{RunSummary, TraceId, stable_hash};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 use utoipa_axum::routes;
 
 use super::storage::{self, CaseSummary};
 use crate::access::{Admin, Reader};
-use crate::api::runs::{open_run, page_size};
+use crate::api::runs::{no_run, open_run, page_size};
 use crate::api::{ApiError, ApiResult, ApiRouter, ReadTurn, blocking, parse_filter};
 use crate::app::App;
-use crate::eval::recording::take_case;
+use crate::eval::recording::{take_case, take_case_from};
 use crate::eval::redacted;
+use crate::pipeline::read_runs;
 use crate::project::Project;
 use crate::search;
 
@@ -65,46 +67,85 @@ async fn add_cases(
     let turn = ReadTurn::take(&app).await?;
     turn.spend(move || {
         storage::check_name(&name)?;
-        let edit = redacted(&app, &CaseEdit { note: new.note, expected: new.expected })?;
-        let add = |run: &str| -> Result<String, ApiError> {
-            let mut case =
-                take_case(&project, &open_run(&app, &project, run)?, new.agent.as_deref(), new.span_id.as_deref())?;
-            if let Some(old) = storage::summary(&project, &name, &case.id)? {
-                (case.note, case.expected) = (old.note, old.expected);
-            }
-            edit.apply(&mut case);
-            storage::save(&project, &name, std::slice::from_ref(&case))?;
-            Ok(case.id)
-        };
-        let mut outcome = AddedCases::default();
+        let edit = redacted(&app, &CaseEdit { note: new.note.clone(), expected: new.expected.clone() })?;
+        let add = |cases| add(&project, &name, &edit, cases);
         match (&new.run, &new.q) {
-            (Some(run), None) => outcome.added.push(add(run)?),
-            (None, Some(filter)) => {
-                for run in sample(&project, filter, page_size(new.sample)?)? {
-                    match add(&run.to_string()) {
-                        Ok(id) => outcome.added.push(id),
-                        Err(error) if error.status.is_client_error() => {
-                            outcome.skipped.push(format!("run {run}: {error}"))
-                        }
-                        Err(error) => return Err(error),
-                    }
-                }
+            (Some(run), None) => {
+                let run = open_run(&app, &project, run)?;
+                let case = take_case(&project, &run, new.agent.as_deref(), new.span_id.as_deref())?;
+                Ok(Json(AddedCases { added: add(vec![case])?, skipped: Vec::new() }))
             }
-            _ => return Err(ApiError::invalid("give either run or q")),
+            (None, Some(filter)) => {
+                let sample = sample(&project, filter, page_size(new.sample)?)?;
+                add_sample(&app, &project, &new, &sample, add).map(Json)
+            }
+            _ => Err(ApiError::invalid("give either run or q")),
         }
-        Ok(Json(outcome))
     })
     .await
 }
 
-/// The same runs give the same sample.
-fn sample(project: &Project, filter: &str, size: usize) -> Result<Vec<TraceId>, ApiError> {
-    let mut runs: Vec<TraceId> = Vec::new();
-    for page in search::pages(project, parse_filter(Some(filter))?).take(SAMPLED_FROM / search::LARGEST_PAGE) {
-        runs.extend(page?.iter().map(|run| run.trace_id));
+/// Gives their ids. A case that is there already keeps its note and what it expects, unless the edit has others.
+fn add(project: &Project, dataset: &str, edit: &CaseEdit, mut cases: Vec<Case>) -> Result<Vec<String>, ApiError> {
+    let mut earlier = storage::earlier(project, dataset, &cases)?;
+    for case in &mut cases {
+        if let Some(old) = earlier.remove(&case.id) {
+            (case.note, case.expected) = (old.note, old.expected);
+        }
+        edit.apply(case);
     }
-    runs.sort_by_key(|run| stable_hash(run.to_bytes()));
-    runs.truncate(size);
+    storage::save(project, dataset, &cases)?;
+    Ok(cases.into_iter().map(|case| case.id).collect())
+}
+
+/// Takes a case from each run, and hands them to `add` a few megabytes at a time.
+fn add_sample(
+    app: &App,
+    project: &Project,
+    new: &NewCases,
+    sample: &[RunSummary],
+    add: impl Fn(Vec<Case>) -> Result<Vec<String>, ApiError>,
+) -> Result<AddedCases, ApiError> {
+    let (mut added, mut skipped) = (Vec::new(), Vec::new());
+    let mut skip = |run: TraceId, error: ApiError| skipped.push(format!("run {run}: {error}"));
+    let mut unread = BTreeSet::from_iter(sample.iter().map(|run| run.trace_id));
+    let (mut cases, mut bytes) = (Vec::new(), 0);
+    for runs in read_runs(app, project, sample.iter().map(|run| (run.trace_id, Some(run.span_count)))) {
+        let runs = runs?;
+        let summaries = Vec::from_iter(runs.iter().map(|run| run.summary.clone()));
+        for (run, parts) in runs.iter().zip(project.parts_of_each(&summaries)) {
+            let (id, (parts, hold)) = (run.summary.trace_id, parts?);
+            unread.remove(&id);
+            let archive = project.archive_of(id, parts, Some(hold));
+            match take_case_from(archive, run, new.agent.as_deref(), new.span_id.as_deref()) {
+                Ok(case) => {
+                    bytes += serde_json::to_vec(&case).map_err(ApiError::internal)?.len() as u64;
+                    cases.push(case);
+                }
+                Err(error) if error.status.is_client_error() => skip(id, error),
+                Err(error) => return Err(error),
+            }
+            if bytes >= storage::BYTES_AT_ONCE {
+                added.extend(add(std::mem::take(&mut cases))?);
+                bytes = 0;
+            }
+        }
+    }
+    if !cases.is_empty() {
+        added.extend(add(cases)?);
+    }
+    unread.into_iter().for_each(|run| skip(run, no_run(&run.to_string())));
+    Ok(AddedCases { added, skipped })
+}
+
+/// The same runs give the same sample.
+fn sample(project: &Project, filter: &str, size: usize) -> Result<Vec<RunSummary>, ApiError> {
+    let mut runs = Vec::new();
+    for page in search::pages(project, parse_filter(Some(filter))?).take(SAMPLED_FROM / search::LARGEST_PAGE) {
+        runs.extend(page?);
+        runs.sort_by_cached_key(|run| stable_hash(run.trace_id.to_bytes()));
+        runs.truncate(size);
+    }
     Ok(runs)
 }
 

@@ -25,14 +25,14 @@ pub fn routes() -> ApiRouter {
 #[utoipa::path(get, path = "/api/datasets/{name}/export", tag = "datasets", params(("name" = String, Path)), responses((status = 200, body = String, content_type = "application/jsonl")))]
 async fn export_dataset(Reader(project): Reader, Path(name): Path<String>) -> Result<impl IntoResponse, ApiError> {
     let (listing, dataset) = (project.clone(), name.clone());
-    let cases = blocking(move || storage::summaries(&listing, &dataset)).await?;
+    let pages = blocking(move || storage::pages(&listing, &dataset)).await?;
     let headers = [
         (CONTENT_TYPE, "application/jsonl".into()),
         (CONTENT_DISPOSITION, format!("attachment; filename=\"{name}.jsonl\"")),
     ];
-    let lines = stream::iter(cases).then(move |case| {
-        let (project, name) = (project.clone(), name.clone());
-        blocking(move || Ok(storage::json(&project, &name, &case.id)?.map(|json| json + "\n").unwrap_or_default()))
+    let lines = stream::iter(pages).then(move |keys| {
+        let project = project.clone();
+        blocking(move || storage::lines(&project, &keys))
     });
     Ok((headers, Body::from_stream(lines)))
 }

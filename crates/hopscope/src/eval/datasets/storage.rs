@@ -5,15 +5,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use hopscope_eval::{Case, Expected, is_plain_name};
 use hopscope_model::{SpanRef, Text, TraceId};
 use hopscope_store::{Document, KeyRange};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::api::ApiError;
-use crate::project::{Project, document};
+use crate::batches::batches;
+use crate::project::{Project, document, read_document};
 
 /// Both are keyed by `dataset/case`. Lists read only the summaries, which are small.
 const CASES: &str = "dataset_cases";
 const SUMMARIES: &str = "dataset_summaries";
+const CASES_AT_ONCE: usize = 500;
+/// A case holds whole prompts.
+pub const BYTES_AT_ONCE: u64 = 4 << 20;
 
 #[derive(Serialize, Deserialize, ToSchema)]
 pub struct CaseSummary {
@@ -42,6 +47,21 @@ impl From<&Case> for CaseSummary {
             gaps: case.gaps.clone(),
         }
     }
+}
+
+/// A summary as it is stored.
+#[derive(Serialize)]
+struct StoredSummary {
+    #[serde(flatten)]
+    summary: CaseSummary,
+    #[serde(flatten)]
+    size: CaseSize,
+}
+
+#[derive(Serialize, Deserialize)]
+struct CaseSize {
+    /// Of the whole case. Older summaries do not say.
+    bytes: Option<u64>,
 }
 
 /// The runs that cases were taken from.
@@ -77,22 +97,38 @@ fn key(dataset: &str, id: &str) -> Result<String, ApiError> {
     check_name(dataset).map(|()| format!("{dataset}/{id}"))
 }
 
-/// In the order of their ids. There is at least one.
-pub fn summaries(project: &Project, dataset: &str) -> Result<Vec<CaseSummary>, ApiError> {
+/// What is stored of each case in brief, with its key, in order. There is at least one.
+fn list<T: DeserializeOwned>(project: &Project, dataset: &str) -> Result<Vec<(String, T)>, ApiError> {
     let all = project.load_all(SUMMARIES, &KeyRange { prefix: key(dataset, "")?, ..KeyRange::default() })?;
     if all.is_empty() {
         return Err(ApiError::not_found(format!("there is no dataset {dataset}")));
     }
-    Ok(all.into_iter().map(|(_, summary)| summary).collect())
+    Ok(all)
 }
 
-pub fn summary(project: &Project, dataset: &str, id: &str) -> Result<Option<CaseSummary>, ApiError> {
-    Ok(project.load(SUMMARIES, &key(dataset, id)?)?)
+/// In the order of their ids. There is at least one.
+pub fn summaries(project: &Project, dataset: &str) -> Result<Vec<CaseSummary>, ApiError> {
+    Ok(list(project, dataset)?.into_iter().map(|(_, summary)| summary).collect())
 }
 
-/// The case as it is stored, which is one line of JSON.
-pub fn json(project: &Project, dataset: &str, id: &str) -> Result<Option<String>, ApiError> {
-    Ok(project.store.document(CASES, &key(dataset, id)?)?.map(|case| case.json))
+/// The stored summaries of those of the cases that the dataset has already, by id.
+pub fn earlier(project: &Project, dataset: &str, cases: &[Case]) -> Result<BTreeMap<String, CaseSummary>, ApiError> {
+    let keys = cases.iter().map(|case| key(dataset, &case.id)).collect::<Result<Vec<_>, _>>()?;
+    let read = |document| Ok(read_document::<CaseSummary>(document).map(|summary| (summary.id.clone(), summary))?);
+    project.store.documents_at(SUMMARIES, &keys)?.iter().map(read).collect()
+}
+
+/// The keys of the dataset's cases in order, as many together as [`lines`] should read at once.
+pub fn pages(project: &Project, dataset: &str) -> Result<Vec<Vec<String>>, ApiError> {
+    let sized = list::<CaseSize>(project, dataset)?.into_iter().map(|(key, size)| (key, size.bytes));
+    Ok(batches(sized, CASES_AT_ONCE, BYTES_AT_ONCE).collect())
+}
+
+/// The cases as they are stored, which is a line of JSON each, in order.
+pub fn lines(project: &Project, keys: &[String]) -> Result<String, ApiError> {
+    let mut cases = project.store.documents_at(CASES, keys)?;
+    cases.sort_by(|a, b| a.key.cmp(&b.key));
+    Ok(cases.iter().flat_map(|case| [case.json.as_str(), "\n"]).collect())
 }
 
 pub fn load(project: &Project, dataset: &str, id: &str) -> Result<Case, ApiError> {
@@ -104,8 +140,10 @@ pub fn save(project: &Project, dataset: &str, cases: &[Case]) -> Result<(), ApiE
     let (mut whole, mut brief): (Vec<Document>, Vec<Document>) = Default::default();
     for case in cases {
         let (key, run) = (key(dataset, &case.id)?, case.source.map(|source| source.trace_id));
-        whole.push(document(&key, run, case)?);
-        brief.push(document(&key, run, &CaseSummary::from(case))?);
+        let stored = document(&key, run, case)?;
+        let size = CaseSize { bytes: Some(stored.json.len() as u64) };
+        brief.push(document(&key, run, &StoredSummary { summary: case.into(), size })?);
+        whole.push(stored);
     }
     project.store.put_documents(CASES, &whole)?;
     Ok(project.store.put_documents(SUMMARIES, &brief)?)

@@ -108,6 +108,29 @@ fn a_filter_is_sampled_the_same_way_each_time() {
 }
 
 #[test]
+fn large_cases_are_added_and_exported_in_batches_and_keep_their_notes() {
+    let server = Server::start();
+    let runs = Vec::from_iter((0..4).map(|_| small_run(&"Why? ".repeat(350_000))));
+    runs.iter().for_each(|run| server.send(run));
+    let bare = Span::workflow("research", 0..10);
+    server.send(&[bare.agent("idle", 0..10), bare.clone()]);
+    let mut ids = Vec::from_iter(runs.iter().map(|run| run[0].trace_id.clone()));
+    ids.iter().chain([&bare.trace_id]).for_each(|id| drop(server.settled(id)));
+    ids.sort();
+
+    server.post("/api/datasets/large/cases", &json!({"run": ids[2], "note": "kept"}));
+    let outcome = server.post("/api/datasets/large/cases", &json!({"q": "workflow:research"}));
+    assert_eq!(["added", "skipped"].map(|list| outcome[list].as_array().unwrap().len()), [4, 1], "{outcome}");
+    assert_has(outcome["skipped"][0].as_str().unwrap(), &bare.trace_id);
+
+    let lines = server.cli(&["dataset", "export", "large"]);
+    assert!(lines.len() > 6 << 20, "{} bytes are too few for several batches", lines.len());
+    let cases: Value = lines.lines().map(|line| line.parse::<Value>().unwrap()).collect();
+    assert_eq!(column(&cases, "id"), json!(ids));
+    assert_eq!(column(&cases, "note"), json!([null, null, "kept", null]));
+}
+
+#[test]
 fn erasing_a_run_takes_its_cases_and_replays_for_good() {
     let model = agent_and_judge();
     let server = model.server("");
@@ -142,4 +165,20 @@ fn fresh_runs_are_asserted_on() {
         !passed && printed.contains("lacks the argument \"query\"") && printed.contains("1 passed, 1 failed"),
         "{printed}"
     );
+}
+
+#[test]
+fn a_check_sees_what_was_sent_just_before_it() {
+    let server = Server::start();
+    let run = small_run("Why?");
+    server.send(&run);
+    server.settled(&run[0].trace_id);
+    let checked = |filter: &str| server.cli(&["check", filter, "--json"]).parse::<Value>().unwrap()["runs"].take();
+
+    server.send(&[run[1].tool("search", "{}", "found", 391..399)]);
+    let named = checked(&format!("id:{}", run[0].trace_id));
+    assert_eq!((&named[0]["run"]["span_count"], &named[0]["run"]["settled"]), (&json!(6), &json!(true)));
+
+    server.send(&small_run("How?"));
+    assert_eq!(column(&column(&checked("workflow:research"), "run"), "settled"), json!([true, true]));
 }
