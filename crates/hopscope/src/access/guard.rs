@@ -3,13 +3,11 @@
 use std::net::IpAddr;
 use std::sync::Arc;
 
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::header::{AUTHORIZATION, COOKIE, HOST, ORIGIN};
 use axum::http::request::Parts;
 use axum::http::uri::Authority;
 use axum::http::{HeaderMap, Method, StatusCode};
-use axum::middleware::Next;
-use axum::response::{IntoResponse, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use hopscope_model::ProjectName;
 
@@ -24,19 +22,20 @@ pub const KEY_COOKIE: &str = "hopscope_key";
 /// For the dashboard's event stream and downloads, which cannot set a header.
 const PROJECT_COOKIE: &str = "hopscope_project";
 
-pub async fn guard(State(app): State<Arc<App>>, request: Request, next: Next) -> Response {
+/// Gives the request back with its [`Caller`], if it may go on.
+pub async fn guard(app: &Arc<App>, request: Request) -> Result<Request, ApiError> {
     let (mut parts, body) = request.into_parts();
-    match admit(&app, &parts).await {
+    match admit(app, &parts).await {
         Ok(caller) => {
             if let Some(caller) = caller {
                 parts.extensions.insert(caller);
             }
-            next.run(Request::from_parts(parts, body)).await
+            Ok(Request::from_parts(parts, body))
         }
         Err(error) => {
             app.operation.count_refusal(if error.status == StatusCode::UNAUTHORIZED { "no_key" } else { "forbidden" });
             server::discard(body).await;
-            error.into_response()
+            Err(error)
         }
     }
 }

@@ -106,5 +106,16 @@ impl Keys {
 /// A key has 240 random bits, so a slow hash would add nothing.
 fn hash(secret: &str) -> String {
     let digest = ring::digest::digest(&ring::digest::SHA256, secret.as_bytes());
-    digest.as_ref().iter().map(|byte| format!("{byte:02x}")).collect()
+    let (halves, _) = digest.as_ref().as_chunks();
+    halves.iter().map(|half| format!("{:032x}", u128::from_be_bytes(*half))).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_key_is_stored_as_its_sha_256_in_hexadecimal() {
+        assert_eq!(hash("886"), "000f21ac06aceb9cdd0575e82d0d85fc39bed0a7a1d71970ba1641666a44f530");
+    }
 }

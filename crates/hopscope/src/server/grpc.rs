@@ -9,7 +9,6 @@ use axum::body::Body;
 use axum::extract::{Request, State};
 use axum::http::header::CONTENT_TYPE;
 use axum::http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
-use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum::routing::post;
 use bytes::{Buf, Bytes};
@@ -36,11 +35,9 @@ const SERVICES: [(&str, Option<Signal>); 3] = [
 
 pub fn router() -> Router<Arc<App>> {
     SERVICES.into_iter().fold(Router::new(), |router, (service, signal)| {
-        let handler = move |State(app): State<Arc<App>>,
-                            Ingester(project): Ingester,
-                            headers: HeaderMap,
-                            body: Body| async move {
-            export(&app, &project, signal, &headers, body).await.map(reply).map_err(|refusal| {
+        let handler = move |State(app): State<Arc<App>>, Ingester(project): Ingester, request: Request| async move {
+            let (head, body) = request.into_parts();
+            export(&app, &project, signal, &head.headers, body).await.map(reply).map_err(|refusal| {
                 project.count_rejection(refusal.reason(), 1, &refusal.to_string());
                 ApiError::new(otlp_http::http_status(&refusal), refusal)
             })
@@ -79,11 +76,13 @@ fn reply(receipt: Receipt) -> Response {
     ([("content-type", GRPC), ("grpc-accept-encoding", "gzip,deflate,zstd")], Body::new(body)).into_response()
 }
 
+pub fn is_call(headers: &HeaderMap) -> bool {
+    headers.get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(GRPC.as_bytes()))
+}
+
 /// Gives a gRPC caller any error, the guard's included, in its own protocol.
-pub async fn errors_as_status(request: Request, next: Next) -> Response {
-    let is_grpc = request.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(GRPC.as_bytes()));
-    let response = next.run(request).await;
-    if !is_grpc || response.status().is_success() {
+pub fn errors_as_status(response: Response) -> Response {
+    if response.status().is_success() {
         return response;
     }
     let message = response.extensions().get::<ApiError>().map_or("", |error| &error.message);

@@ -8,8 +8,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::Context;
-use axum::extract::Request;
-use axum::{Router, middleware};
+use axum::Router;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
 use hyper_util::server::graceful::{GracefulShutdown, Watcher};
@@ -22,9 +21,11 @@ use tokio::net::{TcpListener, TcpStream};
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
-use self::patience::{TimedBody, TimedStream};
+use self::patience::TimedStream;
 use crate::app::App;
 use crate::config::TlsFiles;
+
+pub use patience::TimedBody;
 
 const SHUTDOWN_GRACE: Duration = Duration::from_secs(10);
 const HTTP2_WINDOW: u32 = 1 << 20;
@@ -54,8 +55,6 @@ pub fn tls_acceptor(files: &TlsFiles) -> anyhow::Result<TlsAcceptor> {
 
 pub async fn serve(app: Arc<App>, listener: TcpListener, router: Router, tls: Option<TlsAcceptor>) {
     let (room, patience) = (room_for(app.config.limits.connections), app.config.limits.patience.0.to_std());
-    let time_body = move |request: Request| async move { request.map(|body| TimedBody::wrap(body, patience)) };
-    let router = router.layer(middleware::map_request(time_body));
     let connections = GracefulShutdown::new();
     loop {
         let accepted = tokio::select! {

@@ -11,9 +11,13 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::sync::Arc;
 
 use anyhow::Context;
-use axum::{Router, middleware};
+use axum::Router;
+use axum::extract::{Request, State};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
 use tokio::task::JoinHandle;
 
+use self::listen::TimedBody;
 use crate::app::App;
 use crate::config::Config;
 use crate::{access, alerts, api, eval, mcp, operation, pipeline};
@@ -84,10 +88,18 @@ fn router(app: &Arc<App>) -> Router {
         .merge(grpc::router())
         .merge(mcp::router())
         .fallback(ui::serve)
-        .layer(middleware::from_fn_with_state(app.clone(), turns::open_in_turn))
-        .layer(middleware::from_fn_with_state(app.clone(), access::guard))
-        .layer(middleware::from_fn(grpc::errors_as_status))
-        .layer(middleware::map_response(api::errors_as_json))
-        .layer(middleware::map_response(ui::security_headers))
+        .layer(middleware::from_fn_with_state(app.clone(), answer))
         .with_state(app.clone())
+}
+
+/// What stands around every route. It is one layer, since each costs a request several allocations.
+async fn answer(State(app): State<Arc<App>>, request: Request, route: Next) -> Response {
+    let is_grpc = grpc::is_call(request.headers());
+    let request = request.map(|body| TimedBody::wrap(body, app.config.limits.patience.0.to_std()));
+    let response = match access::guard(&app, request).await {
+        Ok(request) => turns::open_in_turn(&app, request, route).await.into_response(),
+        Err(refusal) => refusal.into_response(),
+    };
+    let response = if is_grpc { grpc::errors_as_status(response) } else { response };
+    ui::security_headers(api::errors_as_json(response).await)
 }

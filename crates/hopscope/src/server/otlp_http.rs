@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::State;
+use axum::extract::{Request, State};
 use axum::http::header::{CONTENT_TYPE, RETRY_AFTER};
 use axum::http::{HeaderMap, HeaderValue, StatusCode};
 use axum::response::{IntoResponse, Response};
@@ -31,11 +31,9 @@ pub fn router() -> Router<Arc<App>> {
     let mut router = Router::new();
     for prefix in PREFIXES {
         for (name, signal) in [("traces", Some(Signal::Traces)), ("logs", Some(Signal::Logs)), ("metrics", None)] {
-            let handler = move |State(app): State<Arc<App>>,
-                                Ingester(project): Ingester,
-                                headers: HeaderMap,
-                                body: Body| async move {
-                export(&app, &project, signal, &headers, body).await
+            let handler = move |State(app): State<Arc<App>>, Ingester(project): Ingester, request: Request| async move {
+                let (head, body) = request.into_parts();
+                export(&app, &project, signal, &head.headers, body).await
             };
             router = router.route(&format!("{prefix}/v1/{name}"), post(handler));
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use axum::body::{Body, HttpBody};
-use axum::extract::{Request, State};
+use axum::extract::Request;
 use axum::http::Method;
 use axum::middleware::Next;
 use axum::response::Response;
@@ -17,14 +17,14 @@ const OPENING_PATHS: [&str; 2] = ["/api/runs/", "/api/diff"];
 /// A larger answer keeps its turn until it has been sent.
 const SMALL_ANSWER: u64 = 4 << 20;
 
-pub async fn open_in_turn(State(app): State<Arc<App>>, request: Request, next: Next) -> Result<Response, ApiError> {
+pub async fn open_in_turn(app: &App, request: Request, next: Next) -> Result<Response, ApiError> {
     let path = request.uri().path();
     // An agent waits for its brake, which opens nothing.
     let opens = OPENING_PATHS.iter().any(|start| path.starts_with(start)) && !path.ends_with("/brake");
     if !opens || !matches!(*request.method(), Method::GET | Method::HEAD) {
         return Ok(next.run(request).await);
     }
-    let turn = ReadTurn::take(&app).await?;
+    let turn = ReadTurn::take(app).await?;
     // The work goes on if the client hangs up, so the turn must too. Nor may a body that never comes hold it.
     let answering = tokio::spawn(async move { (next.run(request.map(|_| Body::empty())).await, turn) });
     let (response, turn) = answering.await.map_err(ApiError::internal)?;

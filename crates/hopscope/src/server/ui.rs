@@ -1,7 +1,7 @@
 //! Serves the dashboard from the binary.
 
 use axum::http::header::{CACHE_CONTROL, CONTENT_TYPE};
-use axum::http::{HeaderValue, Method, Uri};
+use axum::http::{HeaderName, HeaderValue, Method, Uri};
 use axum::response::{IntoResponse, Response};
 
 use crate::api::ApiError;
@@ -13,6 +13,17 @@ struct Bundle;
 /// Styles may be inline because charts and virtual lists set them. Images may be data, never remote.
 const CONTENT_SECURITY_POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; \
     img-src 'self' data:; font-src 'self'; connect-src 'self'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
+
+static SECURITY_HEADERS: [(HeaderName, HeaderValue); 4] = [
+    header("content-security-policy", CONTENT_SECURITY_POLICY),
+    header("x-content-type-options", "nosniff"),
+    header("referrer-policy", "no-referrer"),
+    header("cross-origin-resource-policy", "same-origin"),
+];
+
+const fn header(name: &'static str, value: &'static str) -> (HeaderName, HeaderValue) {
+    (HeaderName::from_static(name), HeaderValue::from_static(value))
+}
 
 /// Whether a path belongs to the dashboard, whose files hold no data.
 pub fn is_ui_path(path: &str) -> bool {
@@ -36,14 +47,9 @@ pub async fn serve(method: Method, uri: Uri) -> Result<Response, ApiError> {
     Ok(([(CONTENT_TYPE, file.metadata.mimetype()), (CACHE_CONTROL, caching)], file.data.clone()).into_response())
 }
 
-pub async fn security_headers(mut response: Response) -> Response {
-    for (name, value) in [
-        ("content-security-policy", CONTENT_SECURITY_POLICY),
-        ("x-content-type-options", "nosniff"),
-        ("referrer-policy", "no-referrer"),
-        ("cross-origin-resource-policy", "same-origin"),
-    ] {
-        response.headers_mut().insert(name, HeaderValue::from_static(value));
+pub fn security_headers(mut response: Response) -> Response {
+    for (name, value) in &SECURITY_HEADERS {
+        response.headers_mut().insert(name, value.clone());
     }
     response.headers_mut().entry(CACHE_CONTROL).or_insert(HeaderValue::from_static("no-store"));
     response
