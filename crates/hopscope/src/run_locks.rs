@@ -22,6 +22,12 @@ struct Runs {
     closed: HashSet<TraceId>,
 }
 
+impl Runs {
+    fn any_closed(&self, runs: &[TraceId]) -> bool {
+        runs.iter().any(|run| self.closed.contains(run))
+    }
+}
+
 /// While it lasts, its runs cannot be closed.
 pub struct Hold {
     locks: Arc<RunLocks>,
@@ -39,7 +45,18 @@ impl RunLocks {
     pub fn hold(self: &Arc<Self>, runs: impl IntoIterator<Item = TraceId>) -> Hold {
         let runs = Vec::from_iter(runs);
         let mut all = self.runs.lock();
-        self.reopened.wait_while(&mut all, |all| runs.iter().any(|run| all.closed.contains(run)));
+        self.reopened.wait_while(&mut all, |all| all.any_closed(&runs));
+        self.hold_open(&mut all, runs)
+    }
+
+    /// `None` if one of the runs is closed.
+    pub fn try_hold(self: &Arc<Self>, runs: impl IntoIterator<Item = TraceId>) -> Option<Hold> {
+        let runs = Vec::from_iter(runs);
+        let mut all = self.runs.lock();
+        (!all.any_closed(&runs)).then(|| self.hold_open(&mut all, runs))
+    }
+
+    fn hold_open(self: &Arc<Self>, all: &mut Runs, runs: Vec<TraceId>) -> Hold {
         runs.iter().for_each(|run| *all.held.entry(*run).or_default() += 1);
         Hold { locks: self.clone(), runs }
     }
@@ -87,7 +104,7 @@ mod tests {
     fn a_run_closes_only_once_its_last_hold_is_gone() {
         let locks = Arc::new(RunLocks::default());
         let [busy, quiet] = [1, 2].map(|id| TraceId::new(id).unwrap());
-        let (first, second) = (locks.hold([busy]), locks.hold([busy]));
+        let (first, second) = (locks.hold([busy]), locks.try_hold([busy]));
         drop(first);
         assert_eq!(locks.close([busy, quiet]).runs, [quiet]);
         assert_eq!([busy, quiet].map(|run| locks.close_one(run).is_some()), [false, true]);
@@ -95,7 +112,7 @@ mod tests {
 
         let closure = locks.close([busy, quiet]);
         assert_eq!(closure.runs, [busy, quiet]);
-        assert!(locks.close_one(busy).is_none());
+        assert!(locks.close_one(busy).is_none() && locks.try_hold([busy]).is_none());
         std::thread::scope(|scope| {
             let late = scope.spawn(|| {
                 let _hold = locks.hold([busy]);

@@ -4,11 +4,13 @@ mod quota;
 
 use std::collections::BTreeMap;
 use std::io::{self, Read};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use bytes::Bytes;
 use hopscope_ingest::{Batch, Encoding, Signal};
 use hopscope_model::{Origin, ProjectName};
+use hopscope_store::StoreError;
 use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 
@@ -20,6 +22,8 @@ use crate::config::Limits;
 use crate::operation::Counter;
 use crate::project::Project;
 
+/// Decoding so many bytes takes about as long as handing them to another thread.
+const SMALL_REQUEST: usize = 8 << 10;
 const INFLATE_STEP: u64 = 1 << 20;
 /// A batch of real spans stays well within this many times its bytes. One of tiny spans reserves more.
 const DECODED_PER_RESERVED: usize = 4;
@@ -110,21 +114,15 @@ impl Intake {
     pub fn reserved_bytes(&self) -> usize {
         self.memory.reserved_bytes()
     }
+
+    fn quota(&self, project: &Project) -> Arc<Mutex<Quota>> {
+        self.quotas.lock().entry(project.name.clone()).or_default().clone()
+    }
 }
 
 pub async fn ingest(app: &Arc<App>, project: &Arc<Project>, payload: Payload) -> Result<Receipt, Refusal> {
     let origin = payload.origin;
-    let turn = app.intake.decoders.clone().acquire_owned().await;
-    let decoding = tokio::task::spawn_blocking({
-        let (app, project) = (app.clone(), project.clone());
-        move || {
-            let _turn = turn;
-            let (mut batch, mut reservation) = decode(&app, payload)?;
-            let excess = admit(&app, &project, &mut batch, &mut reservation)?;
-            Ok((batch, reservation, excess))
-        }
-    });
-    let (batch, reservation, excess) = decoding.await.map_err(|panic| Refusal::Undecodable(panic.to_string()))??;
+    let (batch, reservation, excess) = decode_and_admit(app, project, payload).await?;
 
     let mut receipt = Receipt::default();
     for rejection in batch.rejections().iter().chain(&excess.rejections) {
@@ -148,12 +146,54 @@ pub async fn ingest(app: &Arc<App>, project: &Arc<Project>, payload: Payload) ->
     Ok(receipt)
 }
 
-fn admit(app: &App, project: &Project, batch: &mut Batch, reservation: &mut Reservation) -> Result<Excess, Refusal> {
-    reservation.grow_to(batch.footprint() / DECODED_PER_RESERVED)?;
-    let quota = app.intake.quotas.lock().entry(project.name.clone()).or_default().clone();
-    let excess = quota.lock().apply(&app.config.limits, project, batch);
-    reservation.carry(app.operation.traffic.hold(batch.runs()));
-    excess.map_err(|error| Refusal::NotStored(error.to_string()))
+type Admitted = Result<(Batch, Reservation, Excess), Refusal>;
+
+/// A small request stays on its connection's thread, unless admitting it could block.
+async fn decode_and_admit(app: &Arc<App>, project: &Arc<Project>, payload: Payload) -> Admitted {
+    if payload.body.len() > SMALL_REQUEST || payload.compression != Compression::None {
+        return in_turn(app, project, |app| decode(app, payload)).await;
+    }
+    let decoded = catch_unwind(AssertUnwindSafe(|| decode(app, payload)));
+    let (mut batch, mut reservation) = decoded.map_err(|_| Refusal::Undecodable("the decoder panicked".into()))??;
+    match admit_at_once(app, project, &mut batch, &mut reservation) {
+        Some(excess) => Ok((batch, reservation, excess.map_err(not_admitted)?)),
+        None => in_turn(app, project, |_| Ok((batch, reservation))).await,
+    }
+}
+
+/// Gets the batch and admits it on a thread that may block, as many at once as there are cores.
+async fn in_turn(
+    app: &Arc<App>,
+    project: &Arc<Project>,
+    decoded: impl FnOnce(&App) -> Result<(Batch, Reservation), Refusal> + Send + 'static,
+) -> Admitted {
+    let turn = app.intake.decoders.clone().acquire_owned().await;
+    let (app, project) = (app.clone(), project.clone());
+    let admitting = tokio::task::spawn_blocking(move || {
+        let _turn = turn;
+        let (mut batch, mut reservation) = decoded(&app)?;
+        let excess = app.intake.quota(&project).lock().apply(&app.config.limits, &project, &mut batch);
+        reservation.carry(app.operation.traffic.hold(batch.runs()));
+        Ok((batch, reservation, excess.map_err(not_admitted)?))
+    });
+    admitting.await.map_err(|panic| Refusal::Undecodable(panic.to_string()))?
+}
+
+/// `None`, with nothing changed, if it might have to wait for the store, another request or retention.
+fn admit_at_once(
+    app: &App,
+    project: &Project,
+    batch: &mut Batch,
+    reservation: &mut Reservation,
+) -> Option<Result<Excess, StoreError>> {
+    let (limits, quota) = (&app.config.limits, app.intake.quota(project));
+    let mut quota = quota.try_lock().filter(|quota| quota.is_far_from_limits(limits, batch))?;
+    reservation.carry(app.operation.traffic.try_hold(batch.runs())?);
+    Some(quota.apply(limits, project, batch))
+}
+
+fn not_admitted(error: StoreError) -> Refusal {
+    Refusal::NotStored(error.to_string())
 }
 
 fn decode(app: &App, payload: Payload) -> Result<(Batch, Reservation), Refusal> {
@@ -167,6 +207,7 @@ fn decode(app: &App, payload: Payload) -> Result<(Batch, Reservation), Refusal> 
         Compression::Zstd => inflate(&mut zstd::Decoder::with_buffer(&body[..]).map_err(not_inflated)?)?,
     };
     let batch = app.decoder.decode(signal, encoding, plain).map_err(|error| Refusal::Undecodable(error.to_string()))?;
+    reservation.grow_to(batch.footprint() / DECODED_PER_RESERVED)?;
     Ok((batch, reservation))
 }
 

@@ -37,6 +37,14 @@ struct Size {
     counted: Option<usize>,
 }
 
+impl Size {
+    /// Whether so many more spans bring it to where the store may have to be asked.
+    fn is_doubtful_with(self, spans: usize, limits: &Limits) -> bool {
+        let bound = if self.counted.is_some() { limits.spans_per_run } else { limits.spans_per_run.min(LARGE_RUN) };
+        self.spans + spans > bound
+    }
+}
+
 /// What was taken out of a batch.
 #[derive(Default)]
 pub struct Excess {
@@ -76,6 +84,18 @@ impl Quota {
         failure.map_or(Ok(excess), Err)
     }
 
+    /// If so, [`Quota::apply`] does not ask the store. It allows for each span being of a new run, or all of one.
+    pub fn is_far_from_limits(&self, limits: &Limits, batch: &Batch) -> bool {
+        let spans = batch.accepted();
+        self.open_runs_counted.is_some()
+            && self.open_runs + spans <= limits.open_runs
+            && batch.runs().all(|run| !self.size_of(run).unwrap_or_default().is_doubtful_with(spans, limits))
+    }
+
+    fn size_of(&self, run: TraceId) -> Option<Size> {
+        self.recent.get(&run).or_else(|| self.older.get(&run)).copied()
+    }
+
     fn limit_names(&mut self, limits: &Limits, batch: &mut Batch) -> u64 {
         if self.names_since.is_none_or(|since| since.elapsed() > NAMES_LAST) {
             (self.names, self.names_since) = (HashSet::default(), Some(Instant::now()));
@@ -86,8 +106,8 @@ impl Quota {
     }
 
     fn admit(&mut self, limits: &Limits, project: &Project, run: TraceId, spans: usize) -> Result<Admission> {
-        let mut size = match self.recent.get(&run).or_else(|| self.older.get(&run)) {
-            Some(size) => *size,
+        let mut size = match self.size_of(run) {
+            Some(size) => size,
             None => {
                 if !self.may_open(limits, project, run)? {
                     return Ok(Admission::TooManyRuns);
@@ -95,8 +115,7 @@ impl Quota {
                 Size::default()
             }
         };
-        let bound = if size.counted.is_some() { limits.spans_per_run } else { limits.spans_per_run.min(LARGE_RUN) };
-        if size.spans + spans > bound && size.counted != Some(size.spans) {
+        if size.is_doubtful_with(spans, limits) && size.counted != Some(size.spans) {
             size.spans = stored_spans(project, run)?;
             size.counted = Some(size.spans);
         }
