@@ -21,7 +21,6 @@ const SHAPES: [(&str, Shape); 3] = [
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let analyser = Analyser::new(FindingSettings::default(), Vec::new())?;
-    analyser.warm_up();
     let trace_id = TraceId::new(1).ok_or("no trace id")?;
     let context = Context { quiet: Nanos::seconds(3600), ..Context::default() };
     println!("shape    spans     hops       ms  µs/span");

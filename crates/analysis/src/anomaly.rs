@@ -21,7 +21,7 @@ const LEAST_SCORE_SPREAD: f64 = 0.1;
 const LEAST_DELAY_MS: f64 = 100.0;
 /// Nothing but outliers for this long is a lasting change, and is learned afresh.
 const NEW_NORMAL_AFTER: Nanos = Nanos::seconds(24 * 3600);
-const MOST_AGENTS: usize = 64;
+const MAX_AGENTS: usize = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Metric {
@@ -223,7 +223,7 @@ impl Series {
             let agent = stable_hash(agent.as_str());
             match self.shares.iter().position(|(known, _)| *known == agent) {
                 Some(index) => self.shares[index].1 += weight * share,
-                None if self.shares.len() < MOST_AGENTS => self.shares.push((agent, weight * share)),
+                None if self.shares.len() < MAX_AGENTS => self.shares.push((agent, weight * share)),
                 None => {}
             }
         }

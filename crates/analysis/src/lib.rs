@@ -96,11 +96,6 @@ impl Analyser {
         })
     }
 
-    /// Loads the price table, which otherwise delays the first priced call.
-    pub fn warm_up(&self) {
-        self.prices.warm_up();
-    }
-
     /// Changes with the rules, the price data and the settings.
     pub fn fingerprint(&self) -> u64 {
         self.fingerprint

@@ -10,7 +10,7 @@ use crate::score::{GOAL_ACCURACY, GOAL_ACHIEVED, OVERALL, THREAD_GOAL_ACHIEVED};
 
 /// A person's verdict: 1 for up, 0 for down.
 pub const THUMBS: &str = "thumbs";
-const MOST_EXAMPLES: usize = 20;
+const MAX_EXAMPLES: usize = 20;
 
 /// A score counts as good from 3 of 5, and a pass or a thumb up counts as good.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -84,7 +84,7 @@ impl Agreement {
             (false, true) => &mut self.only_judge_good,
             (true, false) => &mut self.only_person_good,
         } += 1;
-        if person != judge && self.disagreements.len() < MOST_EXAMPLES && !self.disagreements.contains(&run) {
+        if person != judge && self.disagreements.len() < MAX_EXAMPLES && !self.disagreements.contains(&run) {
             self.disagreements.push(run);
         }
     }

@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 use crate::messages::{both_ends, filled, last_request, output_of, text_of, tool_calls};
 
 /// Of one invocation's model calls, each of which may repeat all that came before it.
-pub(crate) const MOST_TURNS: usize = 200;
+pub(crate) const MAX_TURNS: usize = 200;
 
 pub struct Recording<'a, E> {
     pub(crate) run: &'a Run,
@@ -154,7 +154,7 @@ impl<'a, E> Recording<'a, E> {
         let mut work = Work::default();
         let mut ids: Vec<Option<String>> = Vec::new();
         let mut has_answered = false;
-        for (turn, call) in both_ends(&calls, MOST_TURNS).enumerate() {
+        for (turn, call) in both_ends(&calls, MAX_TURNS).enumerate() {
             let content = self.content(call.span_id)?;
             work.flaws.note(&content);
             let asked = work.tool_uses.len() - work.last_uses;
@@ -195,7 +195,7 @@ impl<'a, E> Recording<'a, E> {
         }
         // What ran before the first call is in its prompt already.
         let first_call = invocation.calls.first().map(|call| call.start_ms);
-        for span in both_ends(&invocation.actions, MOST_TURNS).filter(|span| Some(span.start_ms) >= first_call) {
+        for span in both_ends(&invocation.actions, MAX_TURNS).filter(|span| Some(span.start_ms) >= first_call) {
             let content = self.content(span.span_id)?;
             let tool = action_name(span);
             let failure = span.error.as_ref().map(|error| format!("Error: {error}"));

@@ -14,7 +14,7 @@ use crate::{Answer, Case, Model, ModelError, Stop, ToolUse};
 
 /// A replay may take this many model calls more than twice the recorded number.
 const SPARE_TURNS: u64 = 4;
-const MOST_TURNS: u64 = 100;
+const MAX_TURNS: u64 = 100;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct ReplayOptions<'a> {
@@ -114,7 +114,7 @@ async fn drive(
     let mut results =
         RecordedResults { recorded: case.recorded.tool_uses.iter().map(|used| (used, false)).collect(), loose };
     let recorded_turns = case.recorded.spend.llm_calls.max(case.recorded.tool_uses.len() as u64);
-    let turns = (2 * recorded_turns.min(MOST_TURNS) + SPARE_TURNS).min(MOST_TURNS);
+    let turns = (2 * recorded_turns.min(MAX_TURNS) + SPARE_TURNS).min(MAX_TURNS);
     for _ in 0..turns {
         let (asked, answer) = (began.elapsed(), model.ask(&mut chat).await);
         let said: Vec<Message> = answer.iter().map(|answer| answer.message.clone()).collect();

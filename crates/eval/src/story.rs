@@ -8,8 +8,8 @@ use crate::messages::{abridged, both_ends, is_system, last_request, text_of};
 use crate::recording::Recording;
 use crate::{Case, Outcome, ToolUse};
 
-const MOST_INVOCATIONS: usize = 200;
-pub(crate) const MOST_HOPS: usize = 100;
+const MAX_INVOCATIONS: usize = 200;
+pub(crate) const MAX_HOPS: usize = 100;
 /// Of one tool result or task. No judge is shown more, so no more is held.
 const LONGEST_ITEM: usize = 32 << 10;
 
@@ -52,7 +52,7 @@ impl Story {
             ..Self::default()
         };
         let mut tasks: HashMap<SpanId, String> = HashMap::new();
-        for invocation in both_ends(&recording.invocations.clone(), MOST_INVOCATIONS) {
+        for invocation in both_ends(&recording.invocations.clone(), MAX_INVOCATIONS) {
             let work = recording.work(invocation)?;
             story.thinned |= work.flaws.thinned;
             let at =
@@ -83,7 +83,7 @@ impl Story {
     fn read_hops<E>(&mut self, recording: &mut Recording<'_, E>, tasks: &HashMap<SpanId, String>) -> Result<(), E> {
         let (hops, mut seen) = (&recording.run.hops, HashSet::new());
         for (position, hop) in hops.iter().enumerate() {
-            if self.hops.len() == MOST_HOPS || position == 10 * MOST_HOPS {
+            if self.hops.len() == MAX_HOPS || position == 10 * MAX_HOPS {
                 self.has_unread_hops = true;
                 break;
             }

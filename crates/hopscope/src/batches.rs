@@ -1,5 +1,15 @@
 //! Groups work into batches of bounded memory, since every query to a shared store is dear.
 
+use hopscope_model::TraceId;
+
+const RUNS_PER_READ: usize = 100;
+const SPANS_PER_READ: u64 = 20_000;
+
+/// Takes each run with its number of spans, if that is known.
+pub fn batches_of_runs(runs: impl IntoIterator<Item = (TraceId, Option<u64>)>) -> impl Iterator<Item = Vec<TraceId>> {
+    batches(runs, RUNS_PER_READ, SPANS_PER_READ)
+}
+
 /// Takes each item with its size, and keeps their order. One that is too large, or of unknown size, goes alone.
 pub fn batches<T>(
     items: impl IntoIterator<Item = (T, Option<u64>)>,

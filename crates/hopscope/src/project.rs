@@ -11,12 +11,11 @@ use parking_lot::Mutex;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::batches::batches_of_runs;
 use crate::clock;
 use crate::pipeline::Bell;
 use crate::run_locks::{Hold, RunLocks};
 
-const RUNS_AT_ONCE: u64 = 100;
-const SPANS_AT_ONCE: u64 = 20_000;
 const BODY_BYTES_AT_ONCE: u64 = 16 << 20;
 
 pub struct Project {
@@ -90,15 +89,13 @@ impl Project {
 
     /// Each run's parts, in order. They are read some runs at a time, since every query to a shared store is dear.
     pub fn parts_of_each<'a>(&'a self, runs: &'a [RunSummary]) -> impl Iterator<Item = Result<(Vec<Part>, Hold)>> {
-        let largest = runs.iter().map(|run| run.span_count).fold(1, u64::max);
-        let read = |runs: &[RunSummary]| {
-            let ids = Vec::from_iter(runs.iter().map(|run| run.trace_id));
+        let read = |ids: Vec<TraceId>| {
             let holds = Vec::from_iter(ids.iter().map(|run| self.readings.hold([*run])));
             let mut parts = self.store.parts(&ids)?;
             self.store.preload_bodies(&mut parts, BODY_BYTES_AT_ONCE)?;
             Ok(Vec::from_iter(parts.into_iter().zip(holds).map(Ok)))
         };
-        runs.chunks((SPANS_AT_ONCE / largest).clamp(1, RUNS_AT_ONCE) as usize)
+        batches_of_runs(runs.iter().map(|run| (run.trace_id, Some(run.span_count))))
             .flat_map(move |runs| read(runs).unwrap_or_else(|error| vec![Err(error)]))
     }
 

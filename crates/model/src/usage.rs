@@ -18,10 +18,6 @@ pub struct Usage {
 }
 
 impl Usage {
-    pub fn is_unknown(&self) -> bool {
-        self.total().is_none()
-    }
-
     /// Input plus output.
     #[inline]
     pub fn total(&self) -> Option<u64> {

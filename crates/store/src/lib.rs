@@ -169,12 +169,12 @@ pub trait Documents {
     /// On disk when it returns. Each replaces the one with its key, unless its run was erased.
     fn put_documents(&self, collection: &str, documents: &[Document]) -> Result<()>;
 
-    fn document(&self, collection: &str, key: &str) -> Result<Option<Document>>;
+    fn document(&self, collection: &str, key: &str) -> Result<Option<Document>> {
+        Ok(self.documents_at(collection, &[key.into()])?.pop())
+    }
 
     /// Those of `keys` that there are, in any order.
-    fn documents_at(&self, collection: &str, keys: &[String]) -> Result<Vec<Document>> {
-        keys.iter().filter_map(|key| self.document(collection, key).transpose()).collect()
-    }
+    fn documents_at(&self, collection: &str, keys: &[String]) -> Result<Vec<Document>>;
 
     /// In the order of their keys' bytes, or its reverse.
     fn documents(&self, collection: &str, range: &KeyRange) -> Result<Vec<Document>>;

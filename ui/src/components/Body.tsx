@@ -9,7 +9,7 @@ const Markdown = split(() => import("./Markdown"), PlainText);
 
 const PREVIEW_CHARACTERS = 1500;
 /** Longer text is shown unstyled, which takes no time. */
-const MOST_STYLED_CHARACTERS = 20_000;
+const MAX_STYLED_CHARACTERS = 20_000;
 /** Markdown is rendered by recursion, so absurd nesting is shown as it is. */
 const DEEP_NESTING = /^[ \t>*+\-\d.)]{200}|[*_[]{100}/m;
 const JSON_LINE = /^( *)("(?:\\.|[^"\\])*":)?(.*)$/s;
@@ -17,7 +17,7 @@ const DEEPEST_INDENT = 24;
 
 /** Each line is a block of its own, so that a long value wraps under its key. */
 function Json({ text }: { text: string }) {
-  if (text.length > MOST_STYLED_CHARACTERS) return <pre className="code">{text}</pre>;
+  if (text.length > MAX_STYLED_CHARACTERS) return <pre className="code">{text}</pre>;
   return (
     <div className="code">
       {text.split("\n").map((line, position) => {
@@ -44,9 +44,9 @@ export function Body({ text, markdown }: { text: string; markdown?: boolean }) {
   const isLong = whole.length > PREVIEW_CHARACTERS * 1.3;
   // An inline image is one long word, which must not be cut in the middle.
   const isCut =
-    isLong && !isWhole && !(markdown && whole.length < MOST_STYLED_CHARACTERS && whole.includes("](data:image/"));
+    isLong && !isWhole && !(markdown && whole.length < MAX_STYLED_CHARACTERS && whole.includes("](data:image/"));
   const shown = isCut ? `${whole.slice(0, PREVIEW_CHARACTERS)}…` : whole;
-  const isStyled = markdown && shown.length < MOST_STYLED_CHARACTERS && !DEEP_NESTING.test(shown);
+  const isStyled = markdown && shown.length < MAX_STYLED_CHARACTERS && !DEEP_NESTING.test(shown);
   return (
     <div className="body">
       {json ? <Json text={shown} /> : isStyled ? <Markdown text={shown} /> : <PlainText text={shown} />}

@@ -127,10 +127,6 @@ impl PriceList {
         Ok(Self { overrides, hasher: RandomState::default(), cache: RwLock::default() })
     }
 
-    pub fn warm_up(&self) {
-        let _ = genai_prices::Calculator::bundled();
-    }
-
     pub fn price(&self, call: &Call, at: Timestamp) -> Pricing {
         // Senders report 0 for a model that they have no price for.
         let reported = call.reported_cost.filter(|cost| cost.0 > 0).map(Pricing::Reported);

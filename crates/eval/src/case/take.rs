@@ -5,7 +5,7 @@ use serde_json::{Map, Value, json};
 
 use super::{Case, CaseError, Outcome};
 use crate::client::{SAMPLING_PARAMETERS, is_unsendable};
-use crate::recording::{Invocation, MOST_TURNS, Recording, ToolUse, Work, parse_arguments};
+use crate::recording::{Invocation, MAX_TURNS, Recording, ToolUse, Work, parse_arguments};
 
 /// Which part of a run becomes a case.
 #[derive(Clone, Copy, Debug)]
@@ -58,9 +58,9 @@ impl Case {
             case.caveats
                 .push("the agent's own code called the model again without a tool call; a replay stops there".into());
         }
-        if invocation.calls.len() > MOST_TURNS {
+        if invocation.calls.len() > MAX_TURNS {
             case.caveats
-                .push(format!("tool results were kept from {MOST_TURNS} of its {} calls", invocation.calls.len()));
+                .push(format!("tool results were kept from {MAX_TURNS} of its {} calls", invocation.calls.len()));
         }
         (case.messages, case.tools) = (work.opening.input_messages, work.opening.tool_definitions);
         case.parameters = work.opening.parameters;
@@ -111,7 +111,7 @@ impl Outcome {
     pub fn of_run<E>(recording: &mut Recording<'_, E>) -> Result<Self, E> {
         let invocations = recording.invocations.clone();
         let mut outcome = Self::of_calls(invocations.iter().flat_map(|invocation| invocation.calls.iter().copied()));
-        for invocation in invocations.iter().take(MOST_TURNS) {
+        for invocation in invocations.iter().take(MAX_TURNS) {
             outcome.tool_uses.extend(recording.work(invocation)?.tool_uses);
         }
         outcome.output = recording.answer()?;

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use crate::recording::parse_arguments;
 
-const MOST_SCHEMA_NODES: usize = 5000;
+const MAX_SCHEMA_NODES: usize = 5000;
 const DEEPEST_SCHEMA: usize = 40;
 
 /// By the hash of the schema. `None` for one that cannot be compiled.
@@ -48,7 +48,7 @@ impl Validators {
 fn compile(schema: &Value) -> Option<Validator> {
     let mut top = schema.as_object()?.clone();
     top.retain(|key, _| !matches!(key.as_str(), "$defs" | "definitions"));
-    let mut nodes = MOST_SCHEMA_NODES;
+    let mut nodes = MAX_SCHEMA_NODES;
     let tree = without_references(&top.into(), schema, DEEPEST_SCHEMA, &mut nodes)?;
     jsonschema::options().with_pattern_options(PatternOptions::regex()).build(&tree).ok()
 }

@@ -11,7 +11,7 @@ use crate::recording::action_name;
 use crate::{Case, Outcome, Recording};
 
 pub const TOOL_CALLS_VALID: &str = "tool_calls_valid";
-const MOST_CALLS: usize = 1000;
+const MAX_CALLS: usize = 1000;
 
 struct Tally {
     span: SpanId,
@@ -26,7 +26,7 @@ pub fn check_tool_calls<E>(recording: &mut Recording<'_, E>) -> Result<Vec<Score
     let calls: Vec<_> = invocations.iter().flat_map(|it| it.calls.iter().map(move |call| (it, call.span_id))).collect();
     let mut validators = Validators::default();
     let mut agents: BTreeMap<Option<&Text>, Tally> = BTreeMap::new();
-    for &(invocation, call) in both_ends(&calls, MOST_CALLS) {
+    for &(invocation, call) in both_ends(&calls, MAX_CALLS) {
         let (mut content, span) = (recording.content(call)?, invocation.span.span_id);
         if content.tool_definitions.is_empty() && tool_calls(&content.output_messages).next().is_some() {
             content.tool_definitions = recording.content(span)?.tool_definitions;

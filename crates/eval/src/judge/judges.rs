@@ -11,7 +11,7 @@ use crate::score::{
 };
 use crate::story::{AgentStory, Story};
 
-const MOST_AGENTS: usize = 20;
+const MAX_AGENTS: usize = 20;
 
 /// In the order of [`QUALITY`].
 const QUALITY_QUESTIONS: [&str; QUALITY.len()] = [
@@ -124,8 +124,8 @@ fn accuracy(position: usize, agent: &AgentStory, story: &Story) -> Question {
     let mut criteria = vec![criterion(GOAL_ACCURACY, goal, Scale::OneToFive)];
     criteria.extend((!agent.tool_uses.is_empty()).then(|| criterion(TOOL_CALL_ACCURACY, tools, Scale::OneToFive)));
     let mut question = about_agent(GOAL_ACCURACY, criteria, agent, story);
-    if position >= MOST_AGENTS {
-        question.evidence = Err(format!("only a run's first {MOST_AGENTS} agents are judged"));
+    if position >= MAX_AGENTS {
+        question.evidence = Err(format!("only a run's first {MAX_AGENTS} agents are judged"));
     }
     question
 }

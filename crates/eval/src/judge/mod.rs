@@ -8,7 +8,7 @@ mod question;
 use hopscope_model::{Call, Finding, FindingKind, Score, ScoreSource, Timestamp};
 
 use crate::score::{OVERALL, blank, pass_label};
-use crate::story::MOST_HOPS;
+use crate::story::MAX_HOPS;
 use crate::{Model, ModelError, Story};
 use question::{NoVerdict, Question, Scale, Verdict};
 
@@ -100,7 +100,7 @@ impl Judgement {
         if drifted.is_none() && story.has_unread_hops {
             self.scores.push(without_verdict(
                 score,
-                &format!("the goal was kept on the first hops, and no more than {MOST_HOPS} are read"),
+                &format!("the goal was kept on the first hops, and no more than {MAX_HOPS} are read"),
             ));
             return;
         }

@@ -19,7 +19,7 @@ use crate::project::{Project, document};
 
 const COLLECTION: &str = "anomaly_baselines";
 /// Further workflows have no baseline. So many names mean that an id has slipped into them.
-const MOST_WORKFLOWS: usize = 2000;
+const MAX_WORKFLOWS: usize = 2000;
 const SAVE_EVERY: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
@@ -101,7 +101,7 @@ fn learn(app: &App, project: &Project, work: impl FnOnce(&mut Learned, Sensitivi
 /// With its key. `None` if there is no room for another workflow.
 fn baseline_of<'a>(all: &'a mut HashMap<u64, Baseline>, run: &RunSummary) -> Option<(u64, &'a mut Baseline)> {
     let workflow = stable_hash(run.workflow.as_str());
-    (all.len() < MOST_WORKFLOWS || all.contains_key(&workflow)).then(|| (workflow, all.entry(workflow).or_default()))
+    (all.len() < MAX_WORKFLOWS || all.contains_key(&workflow)).then(|| (workflow, all.entry(workflow).or_default()))
 }
 
 impl Learned {

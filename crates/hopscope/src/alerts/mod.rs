@@ -31,7 +31,7 @@ use crate::pipeline::Bell;
 
 pub use api::routes;
 pub use commands::{Command, check_rules, print_alert};
-pub use runs::{awaits, observe, observe_unchanged};
+pub use runs::{alerted_among, awaits, observe, observe_unchanged};
 pub use settings::{Settings, demo_settings};
 pub use summary::{AnomalySummary, CostSummary, summarise};
 

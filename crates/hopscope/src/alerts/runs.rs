@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use hopscope_analysis::anomaly::Share;
 use hopscope_model::{Finding, FindingKind, Run, RunClass, RunSummary, SpanId, Text, TraceId};
 use hopscope_store::Result;
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::alert::{Alert, AlertKind, Severity};
@@ -18,7 +19,7 @@ use crate::pipeline::RunUpdate;
 use crate::project::Project;
 
 /// One run's further findings of a kind are in the run, and say nothing new as alerts.
-const MOST_OF_A_KIND: usize = 20;
+const MAX_OF_A_KIND: usize = 20;
 
 /// What a run has alerted for.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -37,6 +38,11 @@ pub fn raised_for(project: &Project, run: TraceId) -> Result<Vec<Raised>> {
     Ok(project.load(COLLECTION, &format!("{RUNS}{run}"))?.unwrap_or_default())
 }
 
+/// Those of the runs that have ever alerted.
+pub fn alerted_among(project: &Project, runs: impl Iterator<Item = TraceId>) -> Result<HashSet<TraceId>> {
+    Ok(ledger::many::<IgnoredAny>(project, RUNS, runs)?.keys().filter_map(|run| run.parse().ok()).collect())
+}
+
 /// Hears of each analysed run at least once, just before its record is stored.
 pub fn observe(app: &App, project: &Arc<Project>, updates: &[RunUpdate]) -> Result<()> {
     let updates: Vec<&RunUpdate> =
@@ -44,12 +50,15 @@ pub fn observe(app: &App, project: &Arc<Project>, updates: &[RunUpdate]) -> Resu
     let anomalies = anomalies::assess(app, project, &updates)?;
     let settings = &app.config.alerts;
     let rules: Vec<&Rule> = settings.rules.iter().filter(|rule| rule.covers(&project.name)).collect();
+    // A late span may have disproved a finding, which was only hidden while the run was open again.
+    let just_settled = updates.iter().filter(|update| update.live && update.has_just_settled());
+    let alerted = alerted_among(project, just_settled.map(|update| update.record.run.summary.trace_id))?;
     let mut troubled = Vec::new();
     for update in updates.iter().filter(|update| update.live) {
         let run = &update.record.run;
         let problems = problems(settings, &rules, update, anomalies.found_in(run.summary.trace_id));
         let had_findings = update.previous.as_ref().is_some_and(|stored| !stored.summary.finding_kinds.is_empty());
-        if !problems.is_empty() || had_findings {
+        if !problems.is_empty() || had_findings || alerted.contains(&run.summary.trace_id) {
             troubled.push((run, problems));
         }
     }
@@ -108,7 +117,7 @@ fn problems(settings: &Settings, rules: &[&Rule], update: &RunUpdate, anomalies:
             kind != FindingKind::GoalDrift && unchanged.is_some_and(|it| it.summary.finding_kinds.contains(&kind));
         let findings =
             run.findings.iter().map(|it| (it, !is_old && !is_reanalysis)).chain(anomalies.iter().map(|it| (it, true)));
-        for (finding, is_news) in findings.filter(|(finding, _)| finding.kind == kind).take(MOST_OF_A_KIND) {
+        for (finding, is_news) in findings.filter(|(finding, _)| finding.kind == kind).take(MAX_OF_A_KIND) {
             problems.push(Problem { alert: of_finding(settings, rules, run, finding), is_news });
         }
     }

@@ -15,7 +15,7 @@ use crate::app::App;
 use crate::clock;
 use crate::project::Project;
 
-const MOST_ALERTS_READ: usize = 50_000;
+const MAX_ALERTS_READ: usize = 50_000;
 
 /// A total is 0 if nothing was spent, and null if there were calls and none had a price.
 #[derive(Serialize, ToSchema)]
@@ -78,7 +78,7 @@ pub fn summarise(app: &App, project: &Project) -> Result<(CostSummary, AnomalySu
     };
 
     let mut counts = [0; Metric::ALL.len()];
-    for alert in ledger::alerts(project, None, true).take(MOST_ALERTS_READ) {
+    for alert in ledger::alerts(project, None, true).take(MAX_ALERTS_READ) {
         let alert = alert?;
         let stands = alert.kind == AlertKind::Anomaly && alert.state != AlertState::Resolved;
         for (metric, count) in Metric::ALL.into_iter().zip(&mut counts) {

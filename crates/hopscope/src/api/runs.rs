@@ -24,7 +24,7 @@ use crate::search::{self, LARGEST_PAGE, RunList};
 
 const DEFAULT_PAGE: usize = 50;
 const JSON_PER_SPAN: usize = 1200;
-const MOST_LINKED_RUNS: usize = 200;
+const MAX_LINKED_RUNS: usize = 200;
 
 pub fn routes() -> ApiRouter {
     ApiRouter::new().routes(routes!(list_runs)).routes(routes!(get_run)).routes(routes!(diff_runs))
@@ -164,7 +164,7 @@ fn with_linked(app: &App, project: &Project, first: Run) -> Result<Run, ApiError
     let mut seen = BTreeSet::from([id]);
     let mut unread: Vec<TraceId> = first.linked_runs.iter().map(|link| link.trace_id).collect();
     let mut runs = vec![first];
-    while let Some(next) = unread.pop().filter(|_| runs.len() < MOST_LINKED_RUNS) {
+    while let Some(next) = unread.pop().filter(|_| runs.len() < MAX_LINKED_RUNS) {
         if seen.insert(next)
             && let Some(run) = read_run(app, project, next)?
         {

@@ -21,7 +21,7 @@ use super::{ApiError, ApiResult, ApiRouter, blocking, parse_filter};
 use crate::access::Reader;
 use crate::{clock, search};
 
-const MOST_STEPS: usize = 2000;
+const MAX_STEPS: usize = 2000;
 const SERIES_GROUPS: usize = 12;
 
 pub fn routes() -> ApiRouter {
@@ -138,9 +138,9 @@ impl Step {
             self.start(&jiff::Timestamp::from(since).to_zoned_datetime(zone.clone())).map_err(ApiError::invalid)?;
         let mut edges = vec![Timestamp::from(edge.timestamp())];
         while edges.len() < 2 || edges.last().is_some_and(|last| *last < until) {
-            if edges.len() > MOST_STEPS {
+            if edges.len() > MAX_STEPS {
                 return Err(ApiError::invalid(format!(
-                    "that is over {MOST_STEPS} steps; take a longer step or a shorter range"
+                    "that is over {MAX_STEPS} steps; take a longer step or a shorter range"
                 )));
             }
             edge = self.next(&edge).map_err(ApiError::invalid)?;

@@ -18,7 +18,7 @@ use crate::project::Project;
 
 const TIME_LIMIT: Nanos = Nanos::seconds(10);
 const DEFAULT_ROWS: usize = 10_000;
-const MOST_ROWS: usize = 100_000;
+const MAX_ROWS: usize = 100_000;
 
 pub fn routes() -> ApiRouter {
     ApiRouter::new().routes(routes!(run_sql))
@@ -62,8 +62,8 @@ async fn run_sql(Reader(project): Reader, Json(request): Json<SqlRequest>) -> Re
 
 pub fn query(project: &Project, sql: &str, limit: Option<usize>) -> Result<SqlResult, ApiError> {
     let rows = limit.unwrap_or(DEFAULT_ROWS);
-    if !(1..=MOST_ROWS).contains(&rows) {
-        return Err(ApiError::invalid(format!("limit is {rows}, and must be 1 to {MOST_ROWS}")));
+    if !(1..=MAX_ROWS).contains(&rows) {
+        return Err(ApiError::invalid(format!("limit is {rows}, and must be 1 to {MAX_ROWS}")));
     }
     let table = project.store.sql(sql, SqlLimits { time: TIME_LIMIT, rows })?;
     Ok(SqlResult { columns: table.columns, rows: table.rows, truncated: table.truncated })

@@ -10,8 +10,8 @@ use utoipa_axum::routes;
 use super::{ApiError, ApiResult, ApiRouter, blocking};
 use crate::access::Reader;
 
-const MOST_VALUES: usize = 20;
-const MOST_KEYS: usize = 1000;
+const MAX_VALUES: usize = 20;
+const MAX_KEYS: usize = 1000;
 
 pub fn routes() -> ApiRouter {
     ApiRouter::new().routes(routes!(suggest))
@@ -36,10 +36,10 @@ async fn suggest(Reader(project): Reader, Query(params): Query<SuggestParams>) -
     let prefix = params.prefix.unwrap_or_default();
     blocking(move || {
         let values = if params.key == "attr" {
-            let keys = project.store.attribute_keys(MOST_KEYS)?;
-            keys.into_iter().filter(|key| key.starts_with(&prefix)).take(MOST_VALUES).collect()
+            let keys = project.store.attribute_keys(MAX_KEYS)?;
+            keys.into_iter().filter(|key| key.starts_with(&prefix)).take(MAX_VALUES).collect()
         } else {
-            project.store.values(&params.key.parse().map_err(ApiError::invalid)?, &prefix, MOST_VALUES)?
+            project.store.values(&params.key.parse().map_err(ApiError::invalid)?, &prefix, MAX_VALUES)?
         };
         Ok(Json(Suggestions { values }))
     })

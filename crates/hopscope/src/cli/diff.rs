@@ -5,7 +5,7 @@ use hopscope_model::{Money, Nanos};
 
 use super::*;
 
-const MOST_STEPS: usize = 60;
+const MAX_STEPS: usize = 60;
 
 #[derive(clap::Args)]
 pub struct DiffOptions {
@@ -35,7 +35,7 @@ pub fn print_diff(diff: &RunDiff) {
     let changed: Vec<&StepDiff> = diff.steps.iter().filter(|step| step.status != StepStatus::Same).collect();
     if !changed.is_empty() {
         let mut table = Table::new(["AGENT", "STEP", "CHANGE", "SPAN IN A", "SPAN IN B"]);
-        for step in changed.iter().take(MOST_STEPS) {
+        for step in changed.iter().take(MAX_STEPS) {
             let [a, b] =
                 [&step.a, &step.b].map(|side| side.as_ref().map(|side| side.span_id.to_string()).unwrap_or_default());
             let style = match step.status {
@@ -50,8 +50,8 @@ pub fn print_diff(diff: &RunDiff) {
         }
         outln!();
         table.print();
-        if changed.len() > MOST_STEPS {
-            outln!("{DIM}… and {} more; --json has them all{DIM:#}", changed.len() - MOST_STEPS);
+        if changed.len() > MAX_STEPS {
+            outln!("{DIM}… and {} more; --json has them all{DIM:#}", changed.len() - MAX_STEPS);
         }
     }
 }

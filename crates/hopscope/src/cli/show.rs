@@ -6,7 +6,7 @@ use super::*;
 use crate::api::spans::SpanDetail;
 
 /// Beyond this many, a section says how many more there are.
-const MOST_ROWS: usize = 40;
+const MAX_ROWS: usize = 40;
 
 #[derive(clap::Args)]
 pub struct ShowOptions {
@@ -33,7 +33,7 @@ pub fn run(options: ShowOptions, client: &Client) -> anyhow::Result<()> {
 }
 
 pub fn print_run(run: &Run, all: bool) {
-    let most = if all { usize::MAX } else { MOST_ROWS };
+    let most = if all { usize::MAX } else { MAX_ROWS };
     print_heading(run);
     print_verdict(run, most);
     outln!();

@@ -12,7 +12,7 @@ const TIME_WIDTH: usize = 10;
 const COST_WIDTH: usize = 10;
 /// Deeper spans are drawn at this depth.
 const DEEPEST: usize = 12;
-const MOST_ROWS: usize = 200;
+const MAX_ROWS: usize = 200;
 const AGENT_COLOURS: [AnsiColor; 6] = [
     AnsiColor::Blue,
     AnsiColor::Green,
@@ -24,7 +24,7 @@ const AGENT_COLOURS: [AnsiColor; 6] = [
 
 pub fn print(run: &Run, all: bool) {
     let mut rows = visible(run, all);
-    let left_out = if all { 0 } else { rows.len().saturating_sub(MOST_ROWS) };
+    let left_out = if all { 0 } else { rows.len().saturating_sub(MAX_ROWS) };
     rows.truncate(rows.len() - left_out);
     let labels: Vec<String> =
         branches(&rows).into_iter().zip(&rows).map(|(branch, (_, span))| branch + &label(span)).collect();
@@ -33,7 +33,7 @@ pub fn print(run: &Run, all: bool) {
     let room = width().unwrap_or(PIPE_WIDTH).saturating_sub(ids + TIME_WIDTH + COST_WIDTH + 2);
     let label_width = labels.iter().map(|label| label.width()).max().unwrap_or(0).min((room * 3 / 5).max(room.min(24)));
     let lines = rows.iter().zip(&labels).map(|((_, span), label)| {
-        let agent = run.agents.iter().take(MOST_ROWS).position(|agent| Some(&agent.name) == span.agent.as_ref());
+        let agent = run.agents.iter().take(MAX_ROWS).position(|agent| Some(&agent.name) == span.agent.as_ref());
         let colour = agent.map_or(PLAIN, |index| AGENT_COLOURS[index % AGENT_COLOURS.len()].on_default());
         let (text, colour): (Style, Style) = match span.kind {
             _ if span.error.is_some() => (RED, RED),

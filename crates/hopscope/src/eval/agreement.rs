@@ -20,7 +20,7 @@ use crate::search;
 
 /// The runs that a person has scored, by their start.
 const REVIEWED: &str = "reviewed_runs";
-const MOST_REVIEWS: usize = 1000;
+const MAX_REVIEWS: usize = 1000;
 
 pub fn routes() -> ApiRouter {
     ApiRouter::new().routes(routes!(get_agreement))
@@ -53,7 +53,7 @@ async fn get_agreement(
 
 fn agreement(app: &App, project: &Project, filter: Option<&str>) -> Result<AgreementReport, ApiError> {
     let filter = search::resolve(project, parse_filter(filter)?)?;
-    let newest = KeyRange { descending: true, limit: Some(MOST_REVIEWS), ..KeyRange::default() };
+    let newest = KeyRange { descending: true, limit: Some(MAX_REVIEWS), ..KeyRange::default() };
     let mut runs: Vec<TraceId> = project.load_all(REVIEWED, &newest)?.into_iter().map(|(_, run)| run).collect();
     // A run's start can move while it is open, and it then has two keys.
     runs.sort();

@@ -12,8 +12,8 @@ use super::{account, views};
 use crate::api::spans::find_span;
 
 const DEFAULT_RUNS: usize = 10;
-const MOST_RUNS: usize = 25;
-const MOST_ROWS: usize = 200;
+const MAX_RUNS: usize = 25;
+const MAX_ROWS: usize = 200;
 
 #[derive(Clone)]
 pub struct Tools(pub Arc<Source>);
@@ -88,7 +88,7 @@ impl Tools {
     ) -> Answer {
         self.answer(move |source| {
             let limit = limit.unwrap_or(DEFAULT_RUNS);
-            ensure!((1..=MOST_RUNS).contains(&limit), "limit is {limit}, and must be 1 to {MOST_RUNS}");
+            ensure!((1..=MAX_RUNS).contains(&limit), "limit is {limit}, and must be 1 to {MAX_RUNS}");
             let sort = if sort.is_empty() {
                 Default::default()
             } else {
@@ -136,7 +136,7 @@ impl Tools {
     /// scores(name, value, label, reason, source)
     #[tool(annotations(read_only_hint = true, open_world_hint = false))]
     async fn run_sql(&self, Parameters(RunSql { query }): Parameters<RunSql>) -> Answer {
-        self.answer(move |source| Ok(views::table(&source.sql(query, MOST_ROWS)?))).await
+        self.answer(move |source| Ok(views::table(&source.sql(query, MAX_ROWS)?))).await
     }
 }
 

@@ -10,7 +10,7 @@ use super::page::{Page, clipped, name};
 use crate::wording::{count, counted, or_unknown, subject};
 
 /// Of each sort of span that is shown wherever it is.
-const MOST_NOTABLE: usize = 5;
+const MAX_NOTABLE: usize = 5;
 /// Shown with each of those, however deep the tree.
 const NEAREST_ANCESTORS: usize = 3;
 const DEEPEST_INDENT: usize = 10;
@@ -68,16 +68,16 @@ fn parents(spans: &[SpanView]) -> Vec<Option<usize>> {
 /// May name a span twice.
 fn by_importance(run: &Run, spans: &[SpanView], parents: &[Option<usize>]) -> Vec<usize> {
     let all = || 0..spans.len();
-    let found: HashSet<SpanId> = run.findings.iter().take(MOST_NOTABLE).map(|finding| finding.span_id).collect();
+    let found: HashSet<SpanId> = run.findings.iter().take(MAX_NOTABLE).map(|finding| finding.span_id).collect();
     let cause = all().filter(|&at| run.failure.as_ref().is_some_and(|failure| failure.span_id == spans[at].span_id));
     let call_cost = |at: usize| spans[at].call.as_ref().and_then(|call| call.cost_usd);
     let mut dearest: Vec<usize> = all().filter(|&at| call_cost(at).is_some()).collect();
     dearest.sort_by_key(|&at| Reverse(call_cost(at)));
     let notable = (all().take(1).chain(cause))
         .chain(all().filter(|&at| found.contains(&spans[at].span_id)))
-        .chain(all().filter(|&at| spans[at].error.is_some()).take(MOST_NOTABLE))
+        .chain(all().filter(|&at| spans[at].error.is_some()).take(MAX_NOTABLE))
         .chain(all().max_by_key(|&at| spans[at].self_ms))
-        .chain(dearest.into_iter().take(MOST_NOTABLE));
+        .chain(dearest.into_iter().take(MAX_NOTABLE));
     let with_ancestors =
         notable.flat_map(|at| std::iter::successors(Some(at), |&at| parents[at]).take(1 + NEAREST_ANCESTORS));
 

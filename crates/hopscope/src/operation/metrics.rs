@@ -20,7 +20,7 @@ use crate::app::App;
 use crate::project::Project;
 
 /// In each project. The cheaper ones are summed under [`OTHER_AGENTS`].
-const MOST_AGENTS: usize = 100;
+const MAX_AGENTS: usize = 100;
 const OTHER_AGENTS: &str = "(other)";
 
 pub fn routes() -> ApiRouter {
@@ -156,7 +156,7 @@ fn dearest_agents(mut rows: Vec<StatsRow>) -> BTreeMap<Text, Spend> {
     rows.sort_by_key(|row| Reverse((row.figures.spend.cost_usd, row.figures.spend.llm_calls)));
     let mut agents = BTreeMap::<Text, Spend>::new();
     for (rank, row) in rows.into_iter().enumerate() {
-        let name = if rank < MOST_AGENTS { row.group.unwrap_or_default() } else { OTHER_AGENTS.into() };
+        let name = if rank < MAX_AGENTS { row.group.unwrap_or_default() } else { OTHER_AGENTS.into() };
         *agents.entry(name).or_default() += row.figures.spend;
     }
     agents

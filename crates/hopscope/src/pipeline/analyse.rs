@@ -9,15 +9,13 @@ use hopscope_model::{Clue, ClueKey, Origin, Part, Run, RunRecord, RunState, Time
 use hopscope_store::{Result, StoredState};
 
 use crate::app::App;
-use crate::batches::batches;
+use crate::batches::batches_of_runs;
 use crate::project::Project;
 use crate::{clock, eval};
 
 /// Of compressed metadata. Few spans take less, so a large run's list seldom has to be moved as it grows.
 const BYTES_PER_SPAN: usize = 20;
 const LARGE_RUN_BYTES: usize = 64 << 10;
-const RUNS_PER_READ: usize = 100;
-const SPANS_PER_READ: u64 = 20_000;
 
 /// A run as it is now, and as it was last stored.
 pub struct RunUpdate {
@@ -52,7 +50,7 @@ pub fn read_runs(
     project: &Project,
     runs: impl IntoIterator<Item = (TraceId, Option<u64>)>,
 ) -> impl Iterator<Item = Result<Vec<Run>>> {
-    batches(runs, RUNS_PER_READ, SPANS_PER_READ).map(|runs| {
+    batches_of_runs(runs).map(|runs| {
         let updates = analyse(app, project, project.store.parts(&runs)?, None)?;
         Ok(updates.into_iter().map(|update| update.record.run).collect())
     })

@@ -9,7 +9,7 @@ use crate::project::{Project, document};
 
 const COLLECTION: &str = "hop_baselines";
 /// Further workflows keep the default limit. So many names mean that an id has slipped into them.
-const MOST_WORKFLOWS: usize = 10_000;
+const MAX_WORKFLOWS: usize = 10_000;
 
 pub struct HopBaselines {
     by_workflow: HashMap<Text, HopBaseline>,
@@ -28,7 +28,7 @@ impl HopBaselines {
     }
 
     pub fn observe(&mut self, run: &RunSummary) {
-        let has_room = self.by_workflow.len() < MOST_WORKFLOWS || self.by_workflow.contains_key(&run.workflow);
+        let has_room = self.by_workflow.len() < MAX_WORKFLOWS || self.by_workflow.contains_key(&run.workflow);
         if run.class == RunClass::Agentic && has_room {
             self.by_workflow.entry(run.workflow.clone()).or_default().observe(run);
             self.unsaved.insert(run.workflow.clone());

@@ -15,8 +15,8 @@ use crate::project::Project;
 use crate::{alerts, eval};
 
 /// Together these bound the memory. Other runs are analysed again.
-const MOST_RUNS: usize = 50_000;
-const MOST_AGENTS: usize = 16;
+const MAX_RUNS: usize = 50_000;
+const MAX_AGENTS: usize = 16;
 
 #[derive(Default)]
 pub struct Outlooks(HashMap<TraceId, Outlook>);
@@ -34,7 +34,7 @@ impl Outlooks {
         update.peers.iter().chain([&run.summary.trace_id]).for_each(|run| self.discard(*run));
         let stands_alone = update.peers.is_empty() && run.linked_runs.is_empty();
         let has_no_remarks = run.findings.is_empty() && run.scores.is_empty();
-        let has_room = self.0.len() < MOST_RUNS && run.agents.len() <= MOST_AGENTS;
+        let has_room = self.0.len() < MAX_RUNS && run.agents.len() <= MAX_AGENTS;
         if !(update.settles_unchanged && !update.outdated && stands_alone && has_no_remarks && has_room) {
             return;
         }
@@ -62,6 +62,7 @@ impl Outlooks {
         runs: impl Iterator<Item = TraceId>,
     ) -> Result<Vec<SettledRun>> {
         let (runs, outlooks): (Vec<_>, Vec<_>) = runs.filter_map(|run| self.0.remove_entry(&run)).unzip();
+        let alerted = alerts::alerted_among(project, runs.iter().copied())?;
         let stored = project.store.run_states(&runs)?.into_iter().zip(outlooks);
         let mut stored: Vec<_> = stored.filter_map(|(stored, outlook)| Some((stored?, outlook))).collect();
         // In order of arrival, which is how baselines expect to see them.
@@ -70,7 +71,10 @@ impl Outlooks {
         for (StoredState { state, summary }, Outlook { shares, checks, live }) in stored {
             let (hop_limit, summary) = (baselines.limit(&summary.workflow), RunSummary { settled: true, ..summary });
             let keeps_limit = hop_limit == state.hop_limit || hop_limit.is_some_and(|limit| summary.hop_count <= limit);
-            if keeps_limit && alerts::observe_unchanged(app, project, &summary, &shares, live)? {
+            if keeps_limit
+                && !alerted.contains(&summary.trace_id)
+                && alerts::observe_unchanged(app, project, &summary, &shares, live)?
+            {
                 settled.push(SettledRun { summary, state: RunState { hop_limit, ..state }, scores: checks });
             }
         }

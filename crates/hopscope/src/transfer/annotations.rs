@@ -19,7 +19,7 @@ use crate::clock;
 
 pub const PATH: &str = "/api/import/annotations";
 /// Keeps each line well inside the limit on a request.
-const MOST_IN_A_LINE: usize = 20;
+const MAX_IN_A_LINE: usize = 20;
 
 pub fn routes() -> ApiRouter {
     ApiRouter::new().routes(routes!(import_annotations))
@@ -40,7 +40,7 @@ impl RunAnnotations {
         all.sort_by_key(|annotation| annotation.at);
         let latest: BTreeMap<_, _> = all.into_iter().map(|annotation| (annotation.key.clone(), annotation)).collect();
         let standing: Vec<Annotation> = latest.into_values().collect();
-        standing.chunks(MOST_IN_A_LINE).map(|some| Self { trace_id, annotations: some.to_vec() }).collect()
+        standing.chunks(MAX_IN_A_LINE).map(|some| Self { trace_id, annotations: some.to_vec() }).collect()
     }
 
     pub fn count(&self) -> u64 {

@@ -19,7 +19,7 @@ use super::tally::Tally;
 use super::upload;
 use crate::cli::{Client, RED, counted, outln, printable};
 
-const MOST_READERS: usize = 4;
+const MAX_READERS: usize = 4;
 /// Requests that arrive together share a commit, which is what makes small files quick.
 const SENDERS: usize = 8;
 const STANDARD_INPUT: &str = "-";
@@ -77,7 +77,7 @@ pub fn run(options: ImportOptions, client: &Client) -> anyhow::Result<ExitCode> 
         for _ in 0..SENDERS {
             scope.spawn(|| import.send_all(&unsent));
         }
-        let readers = std::thread::available_parallelism().map_or(1, usize::from).min(MOST_READERS);
+        let readers = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_READERS);
         for found in vec![found; readers] {
             let (import, unread) = (&import, &unread);
             scope.spawn(move || {

@@ -6,7 +6,7 @@ use reqwest::blocking::RequestBuilder;
 use crate::support::*;
 
 /// A few thousand tokens.
-const MOST_BYTES: usize = 12_500;
+const MAX_BYTES: usize = 12_500;
 
 pub fn tool_request(server: &Server, tool: &str, arguments: Value) -> RequestBuilder {
     let call =
@@ -17,7 +17,7 @@ pub fn tool_request(server: &Server, tool: &str, arguments: Value) -> RequestBui
 fn result(request: RequestBuilder) -> Result<String, String> {
     let answer = success(request);
     let text = answer["result"]["content"][0]["text"].as_str().unwrap_or_else(|| panic!("{answer}")).to_owned();
-    assert!(text.len() <= MOST_BYTES, "{} bytes:\n{text}", text.len());
+    assert!(text.len() <= MAX_BYTES, "{} bytes:\n{text}", text.len());
     if answer["result"]["isError"] == true { Err(text) } else { Ok(text) }
 }
 

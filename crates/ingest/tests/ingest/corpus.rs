@@ -43,7 +43,7 @@ fn every_billed_call_is_there_with_its_tokens() {
         let truth: serde_json::Value =
             serde_json::from_slice(&std::fs::read(case.join("truth.json")).unwrap()).unwrap();
         let calls = Contents::of(&ingest(&case)).spans.into_iter().filter(|span| span.kind == SpanKind::Llm);
-        let usages = calls.filter_map(|span| span.call).map(|call| call.usage).filter(|usage| !usage.is_unknown());
+        let usages = calls.filter_map(|span| span.call).map(|call| call.usage).filter(|usage| usage.total().is_some());
         let found: BTreeSet<_> = usages.map(|usage| (usage.input_tokens, usage.output_tokens)).collect();
         let billed = truth["calls"].as_array().unwrap().iter();
         assert_eq!(

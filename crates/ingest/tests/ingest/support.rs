@@ -151,7 +151,9 @@ pub fn describe(span: &Span) -> String {
         add("model", text(&call.model));
         add(
             "tokens",
-            (!usage.is_unknown())
+            usage
+                .total()
+                .is_some()
                 .then(|| counts.map(|count| count.map_or("-".into(), |count| count.to_string())).join("/")),
         );
         add("cost", call.reported_cost.map(|cost| cost.to_string()));

@@ -19,10 +19,6 @@ impl Documents for Project {
         self.delete_documents_of(&Vec::from_iter(erased_since))
     }
 
-    fn document(&self, collection: &str, key: &str) -> Result<Option<Document>> {
-        Ok(self.select_documents(collection, &format!("key = {}", text(key)))?.pop())
-    }
-
     fn documents_at(&self, collection: &str, keys: &[String]) -> Result<Vec<Document>> {
         if keys.is_empty() {
             Ok(Vec::new())

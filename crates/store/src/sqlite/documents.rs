@@ -25,9 +25,10 @@ impl Documents for Project {
         })
     }
 
-    fn document(&self, collection: &str, key: &str) -> Result<Option<Document>> {
+    fn documents_at(&self, collection: &str, keys: &[String]) -> Result<Vec<Document>> {
         let sql = format!("{SELECT} AND key = ?");
-        Ok(self.readers.read(|db| rows(db, &sql, (collection, key.as_bytes()), read))?.pop())
+        let found = |db: &_, key: &String| Ok(rows(db, &sql, (collection, key.as_bytes()), read)?.pop());
+        self.readers.read(|db| keys.iter().filter_map(|key| found(db, key).transpose()).collect())
     }
 
     fn documents(&self, collection: &str, range: &KeyRange) -> Result<Vec<Document>> {

@@ -8,7 +8,7 @@ import { plural } from "../../lib/format";
 import { href } from "../../lib/url";
 import { datasetsQuery } from "./queries";
 
-const MOST_REASONS = 5;
+const MAX_REASONS = 5;
 const LISTS = { contains: "Must contain", excludes: "Must not contain", tools: "Must call tools" };
 
 function DatasetField() {
@@ -67,7 +67,7 @@ function Added({ name, added, skipped, onClose }: Schema["AddedCases"] & { name:
       {skipped.length > 0 && (
         <Notice tone="warn">
           Skipped {skipped.length}:{"\n"}
-          {skipped.slice(0, MOST_REASONS).join("\n")}
+          {skipped.slice(0, MAX_REASONS).join("\n")}
         </Notice>
       )}
     </>

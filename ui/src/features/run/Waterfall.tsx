@@ -14,7 +14,7 @@ import { marksOf, ROW_HEIGHT, rowId, WaterfallRow } from "./WaterfallRow";
 /** The view bar and the axis, which stay in place above the rows. */
 const STICKY_HEIGHT = 74;
 /** More matches than this are marked where they are visible, and not all unfolded. */
-const MOST_REVEALED = 200;
+const MAX_REVEALED = 200;
 
 /** Folds are remembered by id, because positions shift while a run grows. */
 function useIdSet({ positions }: RunContext["tree"]) {
@@ -38,7 +38,7 @@ export function Waterfall({ context, matches }: { context: RunContext; matches: 
   const current = tree.positions.get(selected ?? "") ?? -1;
   const [folded, kept] = useMemo(() => {
     const kept = [
-      ...matches.slice(0, MOST_REVEALED),
+      ...matches.slice(0, MAX_REVEALED),
       ...run.findings.flatMap(({ span_id }) => tree.positions.get(span_id) ?? []),
     ];
     return [flatten(tree, marks.wallMs, { tidy, collapsed, opened, kept, revealed: [] }), kept] as const;

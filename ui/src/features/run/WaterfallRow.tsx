@@ -11,7 +11,7 @@ export const ROW_HEIGHT = 28;
 const INDENT = 14;
 const DEEPEST_INDENT = 12;
 /** More marks than this in one row are thinned, since they would be narrower than a pixel. */
-const MOST_MARKS = 120;
+const MAX_MARKS = 120;
 /** As a share of the window. */
 const NARROWEST_MARK = 1 / 300;
 
@@ -29,7 +29,7 @@ export function marksOf(run: Run) {
 
 function thinned<T extends { start_ms: number; duration_ms?: number | null }>(all: T[], { from, to }: Window): T[] {
   const visible = all.filter(({ start_ms, duration_ms }) => start_ms <= to && start_ms + (duration_ms ?? 0) >= from);
-  const stride = Math.ceil(visible.length / MOST_MARKS);
+  const stride = Math.ceil(visible.length / MAX_MARKS);
   return visible.filter((_, position) => position % stride === 0);
 }
 

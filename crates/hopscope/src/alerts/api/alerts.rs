@@ -22,7 +22,7 @@ use crate::project::{Project, read_document};
 use crate::search::LARGEST_PAGE;
 
 /// A request for a page reads no more alerts than this.
-const MOST_READ: usize = 10_000;
+const MAX_READ: usize = 10_000;
 
 pub fn routes() -> ApiRouter {
     ApiRouter::new()
@@ -115,7 +115,7 @@ fn page(
     limit: usize,
 ) -> Result<AlertList> {
     let (mut alerts, mut total, mut last_read) = (Vec::new(), 0, None);
-    for document in all.by_ref().take(MOST_READ) {
+    for document in all.by_ref().take(MAX_READ) {
         let (document, is_full) = (document?, alerts.len() == limit);
         if is_full && filter.is_none() {
             total += 1;
@@ -227,9 +227,9 @@ mod tests {
 
     #[test]
     fn with_no_filter_only_the_page_is_decoded() {
-        let undecodable = (0..MOST_READ).map(|_| document("key", None, &"no alert"));
+        let undecodable = (0..MAX_READ).map(|_| document("key", None, &"no alert"));
         let list = page(stored(2).chain(undecodable), None::<fn(&Alert) -> bool>, 2).unwrap();
-        assert_eq!(outline(&list), (2, MOST_READ as u64, true, Some("1")));
+        assert_eq!(outline(&list), (2, MAX_READ as u64, true, Some("1")));
     }
 
     #[test]

@@ -20,8 +20,8 @@ use crate::app::App;
 use crate::clock;
 use crate::project::Project;
 
-const MOST_RULES: usize = 200;
-const MOST_WINDOWS: i64 = 50_000;
+const MAX_RULES: usize = 200;
+const MAX_WINDOWS: i64 = 50_000;
 const EXAMPLES: usize = 5;
 
 pub fn routes() -> ApiRouter {
@@ -74,8 +74,8 @@ async fn check_alert_rules(
     Json(check): Json<RuleCheck>,
 ) -> ApiResult<RuleReport> {
     let rules: Vec<Rule> = match check.rules {
-        Some(rules) if rules.len() > MOST_RULES => {
-            return Err(ApiError::invalid(format!("at most {MOST_RULES} rules can be checked at once")));
+        Some(rules) if rules.len() > MAX_RULES => {
+            return Err(ApiError::invalid(format!("at most {MAX_RULES} rules can be checked at once")));
         }
         Some(rules) => rules.into_iter().map(Rule::new).collect::<Result<_, _>>().map_err(ApiError::invalid)?,
         None => app.config.alerts.rules.clone(),
@@ -113,7 +113,7 @@ fn of_windows(project: &Project, rule: &Rule, threshold: &Threshold) -> Result<R
     let end = now.min(start_of(false)? + window + window);
     // Windows lie on multiples of their length, so that their edges split few of the store's time buckets.
     let index = |time: Timestamp| time.0.div_euclid(window.0);
-    let first = index(start_of(true)?).max(index(end) - (MOST_WINDOWS - 1));
+    let first = index(start_of(true)?).max(index(end) - (MAX_WINDOWS - 1));
     let aligned = (first..index(end)).map(|index| Timestamp(index.saturating_mul(window.0)));
     let mut windows = measure(project, rule, threshold, aligned.collect())?;
     // The last overlaps the one before it. Cut short, it would show a lack of runs where there is none.

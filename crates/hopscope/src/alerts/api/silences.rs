@@ -14,7 +14,7 @@ use crate::alerts::silence::{self, AlertMatcher, Silence};
 use crate::api::{ApiError, ApiResult, ApiRouter, blocking};
 use crate::clock;
 
-const MOST_SILENCES: usize = 1000;
+const MAX_SILENCES: usize = 1000;
 
 pub fn routes() -> ApiRouter {
     ApiRouter::new().routes(routes!(list_silences, create_silence)).routes(routes!(end_silence))
@@ -54,8 +54,8 @@ async fn create_silence(Admin(project): Admin, Json(new): Json<NewSilence>) -> A
     let silence =
         Silence { id: new_id(now), matcher: new.matcher, reason: new.reason, created_at: now, until: now + duration };
     blocking(move || {
-        if silence::in_force(&project)?.len() >= MOST_SILENCES {
-            return Err(ApiError::invalid(format!("a project has at most {MOST_SILENCES} silences")));
+        if silence::in_force(&project)?.len() >= MAX_SILENCES {
+            return Err(ApiError::invalid(format!("a project has at most {MAX_SILENCES} silences")));
         }
         project.save(COLLECTION, &format!("{SILENCES}{}", silence.id), None, &silence)?;
         Ok(Json(silence))

@@ -15,7 +15,7 @@ use crate::api::{ApiResult, ApiRouter, blocking};
 use crate::app::App;
 use crate::clock;
 
-const MOST_SUBJECTS: usize = 50;
+const MAX_SUBJECTS: usize = 50;
 
 pub fn routes() -> ApiRouter {
     ApiRouter::new().routes(routes!(list_budgets)).routes(routes!(list_sinks))
@@ -36,7 +36,7 @@ async fn list_budgets(State(app): State<Arc<App>>, Reader(project): Reader) -> A
         let (settings, mut budgets) = (&app.config.alerts, Vec::new());
         for budget in settings.budgets.iter().filter(|budget| budget.covers(&project.name)) {
             budgets
-                .extend(statuses(&project, budget, &settings.time_zone, clock::now())?.into_iter().take(MOST_SUBJECTS));
+                .extend(statuses(&project, budget, &settings.time_zone, clock::now())?.into_iter().take(MAX_SUBJECTS));
         }
         Ok(Json(BudgetList { time_zone: settings.time_zone.iana_name().unwrap_or_default().into(), budgets }))
     })

@@ -19,7 +19,7 @@ use crate::app::App;
 use crate::clock;
 use crate::project::Project;
 
-const MOST_NOTICES: usize = 5000;
+const MAX_NOTICES: usize = 5000;
 /// Seconds. The last repeats, since newer alerts wait behind a message that fails.
 const RETRY_GAPS: [i64; 7] = [1, 5, 15, 30, 60, 120, 300];
 const LONGEST_RETRY_AFTER: Nanos = Nanos::seconds(3600);
@@ -91,7 +91,7 @@ pub struct SinkHealth {
 
 pub fn health(project: &Arc<Project>, sink: &Sink) -> Result<SinkHealth> {
     let record = project.load::<Stored>(COLLECTION, &format!("{LANES}{}", sink.name))?.unwrap_or_default().record;
-    let outbox = KeyRange { prefix: outbox_of(&sink.name), limit: Some(MOST_NOTICES), ..KeyRange::default() };
+    let outbox = KeyRange { prefix: outbox_of(&sink.name), limit: Some(MAX_NOTICES), ..KeyRange::default() };
     let pending = project.store.documents(COLLECTION, &outbox)?.len();
     let healthy = !record.disabled && record.failures == 0;
     Ok(SinkHealth { name: sink.name.clone(), kind: sink.kind, healthy, pending, record })
@@ -139,7 +139,7 @@ impl Lane {
     /// The groups that are due, and when the first of the others will be.
     fn gather(&mut self, sink: &Sink, now: Timestamp, pace: Pace) -> Result<(Vec<Portion>, Option<Timestamp>)> {
         let mut next = KeyRange { prefix: outbox_of(&sink.name), limit: Some(1), ..KeyRange::default() };
-        let (mut due, mut held, mut room) = (Vec::new(), Vec::new(), MOST_NOTICES);
+        let (mut due, mut held, mut room) = (Vec::new(), Vec::new(), MAX_NOTICES);
         while room > 0
             && let Some(first) = self.project.store.documents(COLLECTION, &next)?.pop()
         {

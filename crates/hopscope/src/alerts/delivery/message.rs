@@ -13,8 +13,8 @@ use crate::wording::{counted, name_of, printable};
 /// Standard Webhooks advises bodies under 20 kB. Slack has refused blocks of 13,000 characters.
 const WEBHOOK_BYTES: usize = 18_000;
 const SLACK_BYTES: usize = 10_000;
-const MOST_GROUPS: usize = 10;
-const MOST_EXAMPLES: usize = 10;
+const MAX_GROUPS: usize = 10;
+const MAX_EXAMPLES: usize = 10;
 const NAME_CHARS: usize = 100;
 const SENTENCE_CHARS: usize = 500;
 
@@ -114,8 +114,8 @@ impl<'a> Message<'a> {
 
 /// The body with as many examples, and then as many groups, as fit.
 fn fitted(bytes: usize, body: impl Fn(usize, usize) -> Value) -> String {
-    let fewer_examples = (2..=MOST_EXAMPLES).rev().map(|examples| (MOST_GROUPS, examples));
-    let sizes = fewer_examples.chain((2..=MOST_GROUPS).rev().map(|groups| (groups, 1)));
+    let fewer_examples = (2..=MAX_EXAMPLES).rev().map(|examples| (MAX_GROUPS, examples));
+    let sizes = fewer_examples.chain((2..=MAX_GROUPS).rev().map(|groups| (groups, 1)));
     let mut bodies = sizes.map(|(groups, examples)| body(groups, examples).to_string());
     bodies.find(|body| body.len() <= bytes).unwrap_or_else(|| body(1, 1).to_string())
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 const FIRST_HOLD: Nanos = Nanos::seconds(5);
 /// Further groups are paced only by the pause between messages.
-const MOST_GROUPS: usize = 500;
+const MAX_GROUPS: usize = 500;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Pacing(BTreeMap<String, Group>);
@@ -42,7 +42,7 @@ impl Pacing {
         now: Timestamp,
         pace: Pace,
     ) {
-        if self.0.len() >= MOST_GROUPS && !self.0.contains_key(name) {
+        if self.0.len() >= MAX_GROUPS && !self.0.contains_key(name) {
             return;
         }
         let had_to_wait = waiting_since < self.held_until(name);

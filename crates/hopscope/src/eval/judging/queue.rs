@@ -24,13 +24,13 @@ use crate::{clock, search};
 const QUEUE: &str = "judge_queue";
 const FIRST_RETRY: Nanos = Nanos::seconds(5);
 /// With each wait four times the last, these span two hours.
-const MOST_ATTEMPTS: u32 = 7;
+const MAX_ATTEMPTS: u32 = 7;
 const LONGEST_WAIT: Nanos = Nanos(2 * DAY.0);
 const CAPPED_PAUSE: Duration = Duration::from_secs(60);
 /// Nothing rings when another server queues a run.
 const SHARED_PAUSE: Duration = Duration::from_secs(2);
 const LOOK_EVERY: Duration = Duration::from_millis(500);
-const MOST_COUNTED: usize = 10_000;
+const MAX_COUNTED: usize = 10_000;
 const EXPIRED_PER_LOOK: usize = 200;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -52,7 +52,7 @@ impl Job {
 
     /// The job that asks only these judges again, if there are any and it has attempts left.
     fn retry(mut self, judges: Vec<String>) -> Option<Self> {
-        if judges.is_empty() || self.attempts + 1 >= MOST_ATTEMPTS {
+        if judges.is_empty() || self.attempts + 1 >= MAX_ATTEMPTS {
             return None;
         }
         self.request.rubrics.retain(|name, _| judges.contains(name));
@@ -105,7 +105,7 @@ fn add(app: &App, project: &Project, jobs: &[Job]) -> Result<()> {
 }
 
 pub fn length(project: &Project) -> Result<usize> {
-    Ok(project.store.documents(QUEUE, &KeyRange { limit: Some(MOST_COUNTED), ..KeyRange::default() })?.len())
+    Ok(project.store.documents(QUEUE, &KeyRange { limit: Some(MAX_COUNTED), ..KeyRange::default() })?.len())
 }
 
 /// The runs that wait for a judge.

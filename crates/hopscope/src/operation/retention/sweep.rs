@@ -15,7 +15,7 @@ use crate::project::Project;
 const PLACES: &str = "retention";
 const PARTS_PER_LOOK: usize = 2000;
 /// It reads no further ahead than this, so its memory does not grow with the store.
-const MOST_WAITING: usize = 20_000;
+const MAX_WAITING: usize = 20_000;
 const RUNS_PER_STEP: usize = 2000;
 /// A span of one of these, and a pin, wait until all are done.
 const RUNS_PER_REMOVAL: usize = 128;
@@ -84,12 +84,12 @@ impl Sweep {
             }
         }
         self.save(project)?;
-        Ok(Progress { more: due.len() == RUNS_PER_STEP || unread && self.waiting.len() < MOST_WAITING, ..progress })
+        Ok(Progress { more: due.len() == RUNS_PER_STEP || unread && self.waiting.len() < MAX_WAITING, ..progress })
     }
 
     /// True if there may be more to read.
     fn read_ahead(&mut self, project: &Project, age: Nanos) -> Result<bool> {
-        if self.waiting.len() >= MOST_WAITING {
+        if self.waiting.len() >= MAX_WAITING {
             return Ok(true);
         }
         let changes = project.store.changes(self.cursor, PARTS_PER_LOOK)?;

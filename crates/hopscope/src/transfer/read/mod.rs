@@ -18,7 +18,7 @@ const LARGEST_ITEM: usize = 256 << 20;
 const HEAD_BYTES: u64 = 1024;
 pub const BUFFER_BYTES: usize = 128 << 10;
 /// Compression around frames around compression.
-const MOST_LAYERS: usize = 3;
+const MAX_LAYERS: usize = 3;
 /// The tag of a request's first field.
 const PROTOBUF_START: u8 = 0x0a;
 
@@ -81,7 +81,7 @@ fn read_layer(input: &mut dyn BufRead, batcher: &mut Batcher<'_>, depth: usize) 
     let mut inflated =
         |plain: &mut dyn Read| read_layer(&mut BufReader::with_capacity(BUFFER_BYTES, plain), batcher, depth + 1);
     match head[..] {
-        _ if depth > MOST_LAYERS => unknown_format(),
+        _ if depth > MAX_LAYERS => unknown_format(),
         [] => Ok(()),
         [0x1f, 0x8b, ..] => inflated(&mut flate2::bufread::MultiGzDecoder::new(input)),
         [0x28, 0xb5, 0x2f, 0xfd, ..] => inflated(&mut zstd::Decoder::with_buffer(input)?),

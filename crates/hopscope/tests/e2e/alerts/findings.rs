@@ -116,6 +116,19 @@ fn a_repaired_handoff_resolves_its_alert() {
 }
 
 #[test]
+fn a_late_span_that_disproves_a_finding_resolves_its_alert() {
+    // The first settles without being analysed again, and the second does not.
+    for config in ["", "[[alerts.rules]]\nname = 'all'\nfilter = 'spans>4'"] {
+        let (server, mut run) = (Server::with_config(config), small_run("Why?"));
+        let planner = run.remove(1);
+        server.send(&run);
+        alerts(&server, "kind=broken_trace&state=open", 1);
+        server.send(&[planner]);
+        alerts(&server, "kind=broken_trace&state=resolved", 1);
+    }
+}
+
+#[test]
 fn follow_prints_the_runs_and_alerts_that_match() {
     let server = Server::start();
     let mut command = server.command(&["runs", "--follow", "tool:search", "agent:critic"]);
