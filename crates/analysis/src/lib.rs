@@ -136,6 +136,11 @@ impl Draft<'_> {
         links::keys(self.facts.trace_id, &self.leads)
     }
 
+    /// Sorts out clues that have one of the keys and still cannot match. Passing them on would only cost time.
+    pub fn may_match(&self) -> impl Fn(&Clue) -> bool + use<> {
+        links::may_match(&self.leads)
+    }
+
     pub fn finish(self, context: &Context) -> Analysis {
         let Self { analyser, mut facts, leads, annotations } = self;
         let links = links::follow(&mut facts, &leads, context.peers);

@@ -9,6 +9,7 @@ mod twins;
 use hopscope_model::{Clue, ClueKey, Evidence, LinkedRun, Nanos, Relation, SpanRef, Timestamp, TraceId, stable_hash};
 
 use crate::Facts;
+pub(crate) use twins::may_match;
 
 const PERIOD: Nanos = Nanos::seconds(120);
 /// How many clues on each side of the nearest in time are tried, which keeps the work linear.

@@ -36,10 +36,21 @@ pub(super) fn leads(facts: &Facts, leads: &mut Vec<Lead>) {
     }
 }
 
+/// False for a call that cannot be the twin of any of these, because one emitter describes them all.
+pub(crate) fn may_match(leads: &[Lead]) -> impl Fn(&Clue) -> bool + use<> {
+    let mut emitters = leads.iter().map(|lead| &lead.clue).filter(|clue| is_call(clue)).map(emitter);
+    let only = emitters.next().filter(|first| emitters.all(|other| other == *first));
+    move |clue| !is_call(clue) || only != Some(emitter(clue))
+}
+
+fn is_call(clue: &Clue) -> bool {
+    matches!(clue.evidence, Evidence::ResponseId | Evidence::Usage)
+}
+
 pub(super) fn follow(facts: &mut Facts, leads: &[Lead], peers: &Peers, links: &mut Vec<Link>) {
     // A call cannot be filled in from another trace, so one that has usage comes first.
     let precedence = |clue: &Clue| (usage(clue) == 0, clue.side, clue.trace_id);
-    for lead in leads.iter().filter(|lead| matches!(lead.clue.evidence, Evidence::ResponseId | Evidence::Usage)) {
+    for lead in leads.iter().filter(|lead| is_call(&lead.clue)) {
         let own = &lead.clue;
         let twins = || peers.near(lead).filter(|other| are_twins(own, other));
         match twins().min_by_key(|other| precedence(other)).filter(|other| precedence(other) < precedence(own)) {

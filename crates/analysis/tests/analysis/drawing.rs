@@ -120,8 +120,8 @@ pub fn together(traces: Vec<(TraceId, Vec<Span>)>) -> Vec<Analysis> {
     let clues: Vec<_> = traces.iter().flat_map(|it| draft(it).clues().cloned().collect::<Vec<_>>()).collect();
     let finish = |it| {
         let draft = draft(it);
-        let keys = draft.clue_keys();
-        let peers: Vec<_> = clues.iter().filter(|clue| keys.contains(&clue.key)).cloned().collect();
+        let (keys, may_match) = (draft.clue_keys(), draft.may_match());
+        let peers: Vec<_> = clues.iter().filter(|clue| keys.contains(&clue.key) && may_match(clue)).cloned().collect();
         let analysis = draft.finish(&Context { quiet: SETTLED, peers: &peers, ..Context::default() });
         assert!(clues.iter().filter(|clue| clue.trace_id == it.0).eq(&analysis.clues), "clues depend on the context");
         analysis

@@ -145,7 +145,8 @@ fn finish(
 ) -> RunUpdate {
     let Loaded { trace_id, draft, keys, received, imported, outdated } = run;
     let found = keys.iter().flat_map(|key| with_key(clues, *key));
-    let peers: Vec<Clue> = found.filter(|clue| clue.trace_id != trace_id).cloned().collect();
+    let may_match = draft.may_match();
+    let peers: Vec<Clue> = found.filter(|clue| clue.trace_id != trace_id && may_match(clue)).cloned().collect();
     let hop_limit = match (&previous, learned) {
         (Some(stored), _) if stored.summary.settled || learned.is_none() => stored.state.hop_limit,
         _ => learned.and_then(|learned| learned(draft.workflow())),

@@ -7,15 +7,13 @@ use zstd::zstd_safe::{self, CCtx, CParameter, DCtx};
 
 /// Format 2 adds fields and frames to format 1, so one reader takes both.
 const FORMAT: u8 = 2;
-/// For less, making a code of single bytes takes longer than all the rest, and saves little.
-const SHORTEST_TEXT: usize = 2048;
 /// Far above any real blob; it keeps a damaged header from asking for all memory.
 const MAX_BLOB_BYTES: u64 = 1 << 30;
 
 #[derive(Clone, Copy)]
 pub enum Content {
     Text = 0,
-    /// What does not repeat in it is ids and hashes, which no code makes shorter.
+    /// What does not repeat in it is mostly numbers, so a code for single bytes would cost more than it saves.
     Structure = 1,
 }
 
@@ -26,14 +24,14 @@ thread_local! {
 
 fn compressor(content: Content) -> RefCell<CCtx<'static>> {
     // In the fastest strategy, a target length turns off the coding of single bytes.
-    let (hash_log, target_length) = match content {
-        Content::Text => (15, 0),
-        Content::Structure => (12, 1),
+    let (min_match, hash_log, target_length) = match content {
+        Content::Text => (6, 15, 0),
+        Content::Structure => (5, 13, 1),
     };
     let mut context = CCtx::create();
     for parameter in [
         CParameter::CompressionLevel(1),
-        CParameter::MinMatch(6),
+        CParameter::MinMatch(min_match),
         CParameter::HashLog(hash_log),
         CParameter::TargetLength(target_length),
         CParameter::ChecksumFlag(true),
@@ -43,17 +41,17 @@ fn compressor(content: Content) -> RefCell<CCtx<'static>> {
     context.into()
 }
 
-/// A frame of `plain`, and then `frames`.
-pub fn compress(content: Content, plain: &[u8], frames: &[u8]) -> Vec<u8> {
-    let mut blob = Vec::with_capacity(1 + zstd_safe::compress_bound(plain.len()) + frames.len());
+/// A frame for each section, and then `frames`.
+pub fn compress(sections: &[(Content, &[u8])], frames: &[u8]) -> Vec<u8> {
+    let room: usize = sections.iter().map(|(_, plain)| zstd_safe::compress_bound(plain.len())).sum();
+    let mut blob = Vec::with_capacity(1 + room + frames.len());
     blob.push(FORMAT);
-    add_frame(&mut blob, content, plain);
+    sections.iter().for_each(|(content, plain)| add_frame(&mut blob, *content, plain));
     blob.extend_from_slice(frames);
     blob
 }
 
 pub fn add_frame(blob: &mut Vec<u8>, content: Content, plain: &[u8]) {
-    let content = if plain.len() < SHORTEST_TEXT { Content::Structure } else { content };
     blob.reserve(zstd_safe::compress_bound(plain.len()));
     let mut end = Cursor::new(blob);
     end.set_position(end.get_ref().len() as u64);

@@ -4,7 +4,7 @@
 //! space, and a store is free to keep equal frames once.
 
 use foldhash::HashMap;
-use hopscope_model::TraceId;
+use hopscope_model::{TraceId, stable_hash};
 use parking_lot::Mutex;
 
 use super::blob::{Content, add_frame};
@@ -55,7 +55,7 @@ impl Memory {
         if self.sightings.is_empty() {
             self.sightings = vec![[0; 2]; SIGHTINGS];
         }
-        let run = (run.get() ^ run.get() >> 64) as u64;
+        let run = stable_hash(run.to_bytes());
         let [last_hash, last_run] = std::mem::replace(&mut self.sightings[hash as usize % SIGHTINGS], [hash, run]);
         last_hash == hash && last_run != run
     }

@@ -113,21 +113,13 @@ pub fn annotation_part(trace_id: TraceId, annotations: &[Annotation], received: 
     let encoded = postcard::to_stdvec(annotations).expect("annotations hold nothing that postcard cannot write");
     let mut blob = Vec::new();
     put(&mut blob, metadata::ANNOTATIONS, Wire::Bytes(&encoded));
-    seal(trace_id, &blob, received, Origin::Annotation)
+    seal(trace_id, (Content::Text, &blob), received, Origin::Annotation)
 }
 
 /// A part without bodies. The hashes in its metadata speak for them.
-pub fn seal(trace_id: TraceId, metadata: &[u8], received: Timestamp, origin: Origin) -> Part {
-    let metadata = compress(Content::Structure, metadata, &[]);
-    Part {
-        trace_id,
-        digest: stable_hash(&metadata),
-        received,
-        origin,
-        metadata,
-        bodies: Vec::new(),
-        common: Vec::new(),
-    }
+pub fn seal(trace_id: TraceId, metadata: (Content, &[u8]), received: Timestamp, origin: Origin) -> Part {
+    let (digest, metadata) = (stable_hash(metadata.1), compress(&[metadata], &[]));
+    Part { trace_id, digest, received, origin, metadata, bodies: Vec::new(), common: Vec::new() }
 }
 
 #[cfg(test)]
@@ -139,7 +131,7 @@ mod tests {
         let outdated = [VERSION - 1, VERSION].map(|version| {
             let mut blob = Vec::new();
             put(&mut blob, metadata::VERSION, Wire::Varint(version.into()));
-            Contents::of(&[seal(TraceId::new(1).unwrap(), &blob, Timestamp(0), Origin::Live)]).outdated
+            Contents::of(&[seal(TraceId::new(1).unwrap(), (Content::Text, &blob), Timestamp(0), Origin::Live)]).outdated
         });
         assert_eq!(outdated, [true, false]);
     }

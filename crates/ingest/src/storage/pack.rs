@@ -15,6 +15,8 @@ use crate::otlp::wire::{Wire, put, put_varint, wrap};
 
 /// A part is closed at this size before compression, so that one span of a huge run opens alone.
 const PART_BYTES: usize = 1 << 20;
+/// With fewer bytes of pieces, a part has too little prose to pay for a code of single bytes.
+const PROSE_BYTES: usize = 2048;
 /// For each of the packer's two generations.
 const MEMORY_BYTES: usize = 8 << 20;
 const THINNED_RUNS: usize = 1 << 16;
@@ -198,10 +200,17 @@ impl<'a> Draft<'a> {
         self.source.take()?;
         self.spans.append(&mut self.records);
         self.spans.append(&mut self.hashes);
-        let mut part = seal(run, &self.spans, received, origin);
+        let has_prose = self.pieces.len() + self.common_bytes >= PROSE_BYTES;
+        // Metadata quotes the start of each task.
+        let content = if has_prose { Content::Text } else { Content::Structure };
+        let mut part = seal(run, (content, &self.spans), received, origin);
         if std::mem::take(&mut self.has_bodies) {
-            self.pieces.append(&mut self.recipes);
-            part.bodies = compress(Content::Text, &self.pieces, &self.frames);
+            part.bodies = if has_prose {
+                compress(&[(Content::Text, &self.pieces), (Content::Structure, &self.recipes)], &self.frames)
+            } else {
+                self.pieces.append(&mut self.recipes);
+                compress(&[(Content::Structure, &self.pieces)], &self.frames)
+            };
             part.common = std::mem::take(&mut self.frame_lengths);
         }
         [&mut self.spans, &mut self.pieces, &mut self.recipes, &mut self.frames].into_iter().for_each(Vec::clear);

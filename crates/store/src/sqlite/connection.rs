@@ -59,7 +59,7 @@ impl Writer {
         for (name, value) in [
             ("secure_delete", "ON"),
             ("temp_store", "MEMORY"),
-            ("cache_size", "-12288"),
+            ("cache_size", "-4096"),
             ("journal_size_limit", &(2 * LOG_BYTES).to_string()),
         ] {
             connection.pragma_update(None, name, value)?;
@@ -69,6 +69,11 @@ impl Writer {
         connection.set_prepared_statement_cache_capacity(64);
         format::migrate(&mut connection, path, migrations)?;
         Ok(Self(Mutex::new((connection, Durability::Synced))))
+    }
+
+    pub fn with_cache_mb(mut self, megabytes: i64) -> Result<Self> {
+        self.0.get_mut().0.pragma_update(None, "cache_size", -megabytes << 10)?;
+        Ok(self)
     }
 
     /// Runs `work` as one transaction.

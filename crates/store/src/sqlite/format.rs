@@ -12,7 +12,7 @@ pub(super) const PROJECT: &[&str] = &[
     include_str!("migrations/project-2.sql"),
     include_str!("migrations/project-3.sql"),
 ];
-pub(super) const SEARCH: &[&str] = &[include_str!("migrations/search-1.sql")];
+pub(super) const SEARCH: &[&str] = &[include_str!("migrations/search-1.sql"), include_str!("migrations/search-2.sql")];
 
 /// Brings a file up to date, one transaction to a step.
 pub(super) fn migrate(connection: &mut Connection, path: &Path, migrations: &[&str]) -> Result<()> {

@@ -29,6 +29,9 @@ use self::connection::{Readers, Writer};
 use self::folder::Files;
 use crate::{Backend, Result, Store, StoreError};
 
+/// Enough for the pages of indexes that one batch of runs touches.
+const CACHE_MB: i64 = 12;
+
 /// Opens the data folder, creating it if need be.
 ///
 /// It is refused if another server has it open, or if a newer version of Hopscope wrote it.
@@ -94,7 +97,7 @@ struct Project {
 impl Project {
     fn open(folder: &Path, name: &ProjectName, lock: Arc<File>) -> Result<Self> {
         let files = Files::in_folder(folder, name)?;
-        let writer = Writer::open(&files.database, format::PROJECT)?;
+        let writer = Writer::open(&files.database, format::PROJECT)?.with_cache_mb(CACHE_MB)?;
         rollups::recount(&writer)?;
         let project = Self {
             name: name.clone(),

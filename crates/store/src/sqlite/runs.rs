@@ -165,6 +165,7 @@ struct Version {
     reach: i64,
     duration: i64,
     cost: Option<i64>,
+    tokens: Option<i64>,
     tags: Vec<u8>,
     spills: Vec<u8>,
     summary: Vec<u8>,
@@ -184,6 +185,7 @@ impl Version {
             reach: facts.reach().0,
             duration: summary.duration_ms.0,
             cost: summary.cost_usd.map(|cost| cost.0),
+            tokens: summary.total_tokens.map(signed),
             tags: record.tags.iter().flat_map(|tag| tag.0.to_le_bytes()).collect(),
             spills: spills.into_iter().flat_map(|bucket| bucket.times().start().0.to_le_bytes()).collect(),
             summary: encode(summary)?,
@@ -195,16 +197,17 @@ impl Version {
     /// With the run's row id. A value of the wrong type reads as empty, so that it can be replaced.
     fn stored(db: &Connection, run: TraceId) -> Result<Option<(i64, Self)>> {
         const SQL: &str =
-            "SELECT id, class, start, analyser, tags, spills, summary, clues, facts, reach, duration, cost
+            "SELECT id, class, start, analyser, tags, spills, summary, clues, facts, reach, duration, cost, tokens
             FROM runs LEFT JOIN details ON run = id WHERE trace_id = ?";
         let read = |row: &Row<'_>| {
             let [tags, spills, summary, clues, facts] =
                 [4, 5, 6, 7, 8].map(|column| row.get(column).unwrap_or_default());
             let [start, analyser, reach, duration] = [2, 3, 9, 10].map(|column| row.get(column).unwrap_or_default());
-            let (class, cost) = (row.get(1).unwrap_or(u8::MAX), row.get(11).unwrap_or_default());
+            let (class, [cost, tokens]) =
+                (row.get(1).unwrap_or(u8::MAX), [11, 12].map(|column| row.get(column).unwrap_or_default()));
             Ok((
                 row.get(0)?,
-                Self { class, start, analyser, reach, duration, cost, tags, spills, summary, clues, facts },
+                Self { class, start, analyser, reach, duration, cost, tokens, tags, spills, summary, clues, facts },
             ))
         };
         Ok(rows(db, SQL, [run.to_bytes()], read)?.pop())
@@ -236,22 +239,19 @@ impl Version {
 
 /// Gives what the statistics have to count, if anything.
 fn put<'a>(db: &Connection, record: &'a StoredRun, new: &Version) -> Result<Option<Replacement<'a>>> {
-    const INSERT: &str =
-        "INSERT OR FAIL INTO runs (settled, received, tokens, spans, errors, hops, score, tags, spills,
-        scores, state, summary, class, start, analyser, reach, duration, cost, trace_id)
+    const INSERT: &str = "INSERT OR FAIL INTO runs (settled, received, spans, errors, hops, score, tags, spills,
+        scores, state, summary, class, start, analyser, reach, duration, cost, tokens, trace_id)
         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
-    const UPDATE: &str =
-        "UPDATE OR FAIL runs SET settled = ?, received = ?, tokens = ?, spans = ?, errors = ?, hops = ?,
+    const UPDATE: &str = "UPDATE OR FAIL runs SET settled = ?, received = ?, spans = ?, errors = ?, hops = ?,
         score = ?, tags = ?, spills = ?, scores = ?, state = ?, summary = ? WHERE id = ?";
     // Apart, because setting a column rewrites its indexes even if its value is the same.
     const MOVE: &str = "UPDATE OR FAIL runs SET class = ?, start = ?, analyser = ? WHERE id = ?";
-    const GROW: &str = "UPDATE OR FAIL runs SET reach = ?, duration = ?, cost = ? WHERE id = ?";
+    const GROW: &str = "UPDATE OR FAIL runs SET reach = ?, duration = ?, cost = ?, tokens = ? WHERE id = ?";
 
     let (summary, Timestamp(received)) = (&record.summary, record.state.received);
     let columns = params![
         summary.settled,
         received,
-        summary.total_tokens.map(signed),
         signed(summary.span_count),
         signed(summary.error_count),
         signed(summary.hop_count),
@@ -262,14 +262,15 @@ fn put<'a>(db: &Connection, record: &'a StoredRun, new: &Version) -> Result<Opti
         encode(&record.state)?,
         new.summary,
     ];
-    let (place, size) = (params![new.class, new.start, new.analyser], params![new.reach, new.duration, new.cost]);
+    let (place, size) =
+        (params![new.class, new.start, new.analyser], params![new.reach, new.duration, new.cost, new.tokens]);
     let (id, old) = match Version::stored(db, summary.trace_id)? {
         Some((id, old)) => {
             execute(db, UPDATE, &*[columns, params![id]].concat())?;
             if (old.class, old.start, old.analyser) != (new.class, new.start, new.analyser) {
                 execute(db, MOVE, &*[place, params![id]].concat())?;
             }
-            if (old.reach, old.duration, old.cost) != (new.reach, new.duration, new.cost) {
+            if (old.reach, old.duration, old.cost, old.tokens) != (new.reach, new.duration, new.cost, new.tokens) {
                 execute(db, GROW, &*[size, params![id]].concat())?;
             }
             (id, old)

@@ -61,11 +61,12 @@ impl Selection {
         Ok(selection.matching(filter))
     }
 
-    /// The same runs from an index that has them in order, for a list of the dearest or longest of many.
+    /// The same runs from an index that has them in order, for a list of the largest of many.
     pub fn largest(filter: &Filter, times: &RangeInclusive<Timestamp>, key: SortKey) -> Option<Self> {
         let from = match key {
             SortKey::Cost => "runs r INDEXED BY runs_by_cost",
             SortKey::Duration => "runs r INDEXED BY runs_by_duration",
+            SortKey::Tokens => "runs r INDEXED BY runs_by_tokens",
             _ => return None,
         };
         // Any other test would have to look at runs in no order, which is slower than a scan.

@@ -10,3 +10,5 @@ CREATE INDEX common_by_hash ON common (hash);
 -- Open runs are listed newest first.
 DROP INDEX runs_unsettled;
 CREATE INDEX runs_unsettled ON runs (class, start) WHERE NOT settled;
+
+CREATE INDEX runs_by_tokens ON runs (class, tokens, start);

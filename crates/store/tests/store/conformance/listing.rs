@@ -77,17 +77,18 @@ pub fn totals_are_capped(backend: &dyn Backend) {
     assert_eq!(store.stats(&Default::default()).unwrap()[0].figures.runs, 10_001);
 }
 
-pub fn the_dearest_and_longest_of_many_come_first(backend: &dyn Backend) {
+pub fn the_largest_of_many_come_first(backend: &dyn Backend) {
     let (store, rng) = (store(backend), &mut Rng::with_seed(5));
     let mut records: Vec<_> = (1..=2100).map(good_record).collect();
     for round in [2100, 700] {
         for summary in records[..round].iter_mut().map(|record| &mut record.run.summary) {
             summary.cost_usd = (rng.u8(..9) > 0).then(|| hopscope_model::Money(rng.i64(0..900)));
             summary.duration_ms = hopscope_model::Nanos(rng.i64(0..900));
+            summary.total_tokens = (rng.u8(..9) > 0).then(|| rng.u64(0..900));
         }
         store.put_runs(&records[..round]).unwrap();
     }
-    for sort in [SortKey::Cost, SortKey::Duration] {
+    for sort in [SortKey::Cost, SortKey::Duration, SortKey::Tokens] {
         let (mut query, mut found) = (ListQuery { sort, limit: 1000, ..ListQuery::default() }, Vec::new());
         for _ in 0..3 {
             let page = store.list(&query).unwrap();
@@ -99,6 +100,7 @@ pub fn the_dearest_and_longest_of_many_come_first(backend: &dyn Backend) {
             (
                 run.cost_usd.filter(|_| sort == SortKey::Cost),
                 (sort == SortKey::Duration).then_some(run.duration_ms),
+                run.total_tokens.filter(|_| sort == SortKey::Tokens),
                 run.trace_id,
             )
         });

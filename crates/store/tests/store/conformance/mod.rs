@@ -23,7 +23,7 @@ macro_rules! conformance_tests {
             keeping::a_copy_is_whole_in_both_directions,
             listing::lists_agree_with_filters_in_every_order,
             listing::totals_are_capped,
-            listing::the_dearest_and_longest_of_many_come_first,
+            listing::the_largest_of_many_come_first,
             listing::a_cursor_from_elsewhere_is_invalid,
             listing::phrases_find_their_candidates,
             listing::threads_and_suggestions,
