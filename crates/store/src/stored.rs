@@ -47,6 +47,7 @@ pub struct SettledRun {
     pub summary: RunSummary,
     /// As stored, but for `hop_limit`.
     pub state: RunState,
+    /// All that it has now.
     pub scores: Vec<Score>,
 }
 

@@ -161,6 +161,7 @@ impl Analyst {
     }
 
     fn update(&mut self, app: &App, due: &HashMap<TraceId, Cause>) -> Result<()> {
+        due.keys().for_each(|run| self.outlooks.discard(*run));
         let mut runs = self.project.store.parts(&due.keys().copied().collect::<Vec<_>>())?;
         // In order of arrival, which is how baselines expect to see them.
         runs.sort_by_key(|parts| parts.last().map(|part| part.received));

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use hopscope_model::TraceId;
 use hopscope_store::{Result, Tokeniser};
+use parking_lot::MutexGuard;
 
 use super::Background;
 use super::repack::{is_fragmented, repack};
@@ -44,10 +45,14 @@ pub fn start(app: &Arc<App>) {
 }
 
 fn index_batch(app: &App, project: &Project) -> Result<usize> {
-    let upkeep = project.upkeep.lock();
+    let mut upkeep = project.upkeep.lock();
     let runs = project.store.unindexed(RUNS_PER_BATCH)?;
     let (mut tokeniser, mut entries, mut bytes) = (Tokeniser::default(), Vec::new(), 0);
     for runs in runs.chunks(RUNS_PER_READ).take_while(|_| !app.is_stopping()) {
+        // Only the embedded store refuses the words of a run that has lost its bodies since they were read.
+        if !app.backend.is_shared() {
+            MutexGuard::bump(&mut upkeep);
+        }
         let mut all_parts = project.store.parts(&Vec::from_iter(runs.iter().map(|version| version.trace_id)))?;
         project.store.preload_bodies(&mut all_parts, BODY_BYTES_PER_READ)?;
         for (version, parts) in runs.iter().zip(all_parts) {

@@ -30,8 +30,8 @@ struct Outlook {
 impl Outlooks {
     /// Takes the update by `&mut` only to try it out as settled.
     pub fn note(&mut self, app: &App, project: &Project, update: &mut RunUpdate) {
+        update.peers.iter().for_each(|peer| self.discard(*peer));
         let run = &mut update.record.run;
-        update.peers.iter().chain([&run.summary.trace_id]).for_each(|run| self.discard(*run));
         let stands_alone = update.peers.is_empty() && run.linked_runs.is_empty();
         let has_no_remarks = run.findings.is_empty() && run.scores.is_empty();
         let has_room = self.0.len() < MAX_RUNS && run.agents.len() <= MAX_AGENTS;

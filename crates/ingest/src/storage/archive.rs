@@ -12,7 +12,7 @@ use super::blob::expand;
 use super::cut::{Step, steps};
 use super::format::{Flags, bodies, metadata};
 use super::pack::Packer;
-use super::spans::{self, Place};
+use super::spans::{self, Position};
 use crate::batch::Source;
 use crate::decode::{Builder, Decoder};
 use crate::normalise;
@@ -65,7 +65,7 @@ pub(super) struct Stored {
     source: Source,
     /// With `blanked` taken out.
     skeleton: Bytes,
-    blanked: Place,
+    blanked: Position,
 }
 
 impl Stored {
@@ -125,9 +125,9 @@ impl<'a> Archive<'a> {
     }
 
     fn index(&mut self, part: usize, blob: &Bytes) {
-        let (mut spans, mut places) = (Vec::new(), Vec::new());
-        spans::read(blob, &mut spans, |place, is_read| places.push((place, is_read)));
-        let (mut spans, mut places) = (spans.into_iter(), places.into_iter());
+        let (mut spans, mut positions) = (Vec::new(), Vec::new());
+        spans::read(blob, &mut spans, |position, is_read| positions.push((position, is_read)));
+        let (mut spans, mut positions) = (spans.into_iter(), positions.into_iter());
         let (mut source, mut flags, first) = (Source::default(), Flags::from_bits(0), self.records.len());
         for entry in entries(blob).flatten() {
             match (entry.number, entry.value) {
@@ -135,7 +135,7 @@ impl<'a> Archive<'a> {
                 (metadata::SCOPE, Wire::Bytes(scope)) => source.scope = blob.slice_ref(scope),
                 (metadata::FLAGS, Wire::Varint(bits)) => flags = Flags::from_bits(bits),
                 (metadata::RECORD, Wire::Bytes(skeleton)) => {
-                    let (blanked, is_read) = places.next().unwrap_or_default();
+                    let (blanked, is_read) = positions.next().unwrap_or_default();
                     self.records.push(Stored {
                         part,
                         place: self.records.len() - first,

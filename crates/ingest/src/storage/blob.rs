@@ -48,6 +48,7 @@ pub fn compress(sections: &[(Content, &[u8])], frames: &[u8]) -> Vec<u8> {
     blob.push(FORMAT);
     sections.iter().for_each(|(content, plain)| add_frame(&mut blob, *content, plain));
     blob.extend_from_slice(frames);
+    blob.shrink_to_fit();
     blob
 }
 

@@ -201,7 +201,7 @@ impl<'a> Draft<'a> {
         self.spans.append(&mut self.records);
         self.spans.append(&mut self.hashes);
         let has_prose = self.pieces.len() + self.common_bytes >= PROSE_BYTES;
-        // Metadata quotes the start of each task.
+        // Where the bodies have prose, so has the metadata, which quotes the start of each task.
         let content = if has_prose { Content::Text } else { Content::Structure };
         let mut part = seal(run, (content, &self.spans), received, origin);
         if std::mem::take(&mut self.has_bodies) {

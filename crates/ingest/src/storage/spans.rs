@@ -7,14 +7,14 @@ use crate::otlp::wire::{Wire, entries, put_varint, range_in, varint};
 
 /// Where a span is in its tree and in time. Its layout stands whatever becomes of [`Span`].
 #[derive(Clone, Copy, Default)]
-pub struct Place {
+pub struct Position {
     id: u64,
     parent: u64,
     start: i64,
     end: i64,
 }
 
-impl Place {
+impl Position {
     /// Blanks what the skeleton of an OTLP span repeats, so that skeletons look alike. Doing it again undoes it.
     pub fn toggle(self, skeleton: &mut [u8]) {
         let mut masks = [None; 4];
@@ -33,7 +33,7 @@ impl Place {
         }
     }
 
-    /// Puts this place on the span, and gives the one that it had.
+    /// Puts this position on the span, and gives the one that it had.
     fn swap(self, span: &mut Span) -> Self {
         let id = |id: u64| SpanId::new(id).unwrap_or(std::num::NonZeroU64::MIN.into());
         Self {
@@ -82,19 +82,19 @@ fn each_number(span: &mut Span, mut visit: impl FnMut(Number<'_>)) {
 }
 
 /// Writes what is the span's own, and leaves it a template.
-pub fn take_particulars(span: &mut Span, out: &mut Vec<u8>) -> Place {
-    let place = Place::default().swap(span);
-    place.write(out);
+pub fn take_particulars(span: &mut Span, out: &mut Vec<u8>) -> Position {
+    let position = Position::default().swap(span);
+    position.write(out);
     each_number(span, |number| match number {
         Number::Count(count) => put_varint(out, std::mem::take(count)),
         Number::Hash(hash) => out.extend_from_slice(&std::mem::take(hash).to_be_bytes()),
     });
-    place
+    position
 }
 
-/// Adds the spans of a part's metadata to `spans`, in the order of its records, and gives `visit` the place of each
+/// Adds the spans of a part's metadata to `spans`, in the order of its records, and gives `visit` the position of each
 /// and whether it was added. One is not if another version wrote it in another layout.
-pub fn read(blob: &[u8], spans: &mut Vec<Span>, mut visit: impl FnMut(Place, bool)) {
+pub fn read(blob: &[u8], spans: &mut Vec<Span>, mut visit: impl FnMut(Position, bool)) {
     let mut templates: Vec<Option<Span>> = Vec::new();
     for entry in entries(blob).flatten().take_while(|entry| entry.number != metadata::RESOURCE) {
         let before = spans.len();
@@ -102,20 +102,20 @@ pub fn read(blob: &[u8], spans: &mut Vec<Span>, mut visit: impl FnMut(Place, boo
             (metadata::TEMPLATE, Wire::Bytes(template)) => templates.push(postcard::from_bytes(template).ok()),
             (metadata::PARTICULARS, Wire::Bytes(mut own)) => {
                 let template = count(&mut own).and_then(|index| templates.get(index as usize)?.as_ref());
-                let place = Place::read(&mut own).unwrap_or_default();
+                let position = Position::read(&mut own).unwrap_or_default();
                 spans.extend_from_slice(template.map_or(&[], std::slice::from_ref));
                 if let Some(span) = spans.get_mut(before) {
-                    place.swap(span);
+                    position.swap(span);
                     each_number(span, |number| match number {
                         Number::Count(slot) => *slot = count(&mut own).unwrap_or_default(),
                         Number::Hash(slot) => *slot = hash(&mut own).unwrap_or_default(),
                     });
                 }
-                visit(place, spans.len() > before);
+                visit(position, spans.len() > before);
             }
             (metadata::WHOLE_SPAN, Wire::Bytes(span)) => {
                 spans.extend(postcard::from_bytes(span).ok());
-                visit(Place::default(), spans.len() > before);
+                visit(Position::default(), spans.len() > before);
             }
             _ => {}
         }

@@ -2,10 +2,11 @@
 
 use foldhash::HashMap;
 use hopscope_model::{Part, TraceId, stable_hash};
+use rusqlite::types::ValueRef;
 use rusqlite::{Connection, Row};
 
-use super::connection::{each_row, execute, number, rows};
-use crate::codec::decode;
+use super::connection::{execute, number, rows};
+use crate::codec::{decode, readable};
 use crate::{Result, StoreError};
 
 /// How one transaction changes the uses of common stretches.
@@ -45,10 +46,12 @@ impl<'a> Uses<'a> {
         ids.iter().for_each(|id| *self.changes.entry(*id).or_default() += change);
     }
 
-    /// For the row of a part that is losing its bodies, with `id` and `common` as its first columns.
-    pub fn release(&mut self, db: &Connection, part: &Row<'_>) -> Result<()> {
-        execute(db, "DELETE FROM bodies WHERE part = ?", [part.get::<_, i64>(0)?])?;
-        common_ids(part, 1).map(|ids| self.count(&ids, -1))
+    /// For a part whose row has been deleted, with what its column `common` held.
+    pub fn release(&mut self, db: &Connection, part: i64, common: ValueRef<'_>) -> Result<()> {
+        execute(db, "DELETE FROM bodies WHERE part = ?", [part])?;
+        // A list that cannot be read must not make its run impossible to erase.
+        self.count(&readable(common_ids(common))?.unwrap_or_default(), -1);
+        Ok(())
     }
 
     pub fn write(self, db: &Connection) -> Result<()> {
@@ -67,7 +70,7 @@ pub(super) fn read(db: &Connection, run: TraceId, digest: u64) -> Result<Option<
     const OWN: &str = "SELECT common, coalesce(own_bodies, (SELECT data FROM bodies WHERE part = id))
         FROM parts WHERE trace_id = ? AND digest = ?";
     const COMMON: &str = "SELECT data FROM common WHERE id = ?";
-    let own = |row: &Row<'_>| Ok((common_ids(row, 0)?, row.get::<_, Option<Vec<u8>>>(1)?));
+    let own = |row: &Row<'_>| Ok((common_ids(row.get_ref(0)?)?, row.get::<_, Option<Vec<u8>>>(1)?));
     let Some((ids, Some(mut bodies))) = rows(db, OWN, (run.to_bytes(), digest.cast_signed()), own)?.pop() else {
         return Ok(None);
     };
@@ -85,18 +88,12 @@ pub(super) fn size(db: &Connection, run: TraceId) -> Result<u64> {
         FROM parts WHERE trace_id = ?";
     const SHARE: &str = "SELECT coalesce(sum(length(data) / uses), 0) FROM common WHERE id = ?";
     let of_part = |row: &Row<'_>| {
-        let shares = common_ids(row, 0)?.into_iter().map(|id| number(db, SHARE, [id]));
+        let shares = common_ids(row.get_ref(0)?)?.into_iter().map(|id| number(db, SHARE, [id]));
         Ok(row.get::<_, i64>(1)? + shares.sum::<Result<i64>>()?)
     };
     Ok(rows(db, OWN, [run.to_bytes()], of_part)?.iter().sum::<i64>().cast_unsigned())
 }
 
-pub(super) fn thin(db: &Connection, run: TraceId, uses: &mut Uses<'_>) -> Result<()> {
-    const THIN: &str = "UPDATE parts SET common = NULL, own_bodies = NULL WHERE trace_id = ? AND own_bodies NOT NULL";
-    each_row(db, "SELECT id, common FROM parts WHERE trace_id = ?", [run.to_bytes()], |row| uses.release(db, row))?;
-    execute(db, THIN, [run.to_bytes()]).map(drop)
-}
-
-fn common_ids(row: &Row<'_>, column: usize) -> Result<Vec<i64>> {
-    Ok(row.get_ref(column)?.as_blob_or_null()?.map(decode).transpose()?.unwrap_or_default())
+fn common_ids(column: ValueRef<'_>) -> Result<Vec<i64>> {
+    Ok(column.as_blob_or_null()?.map(decode).transpose()?.unwrap_or_default())
 }

@@ -2,7 +2,8 @@
 
 use foldhash::HashSet;
 use hopscope_model::{Origin, Part, Timestamp, TraceId};
-use rusqlite::{Connection, Row, params};
+use rusqlite::types::Value;
+use rusqlite::{Connection, Params, Row, params, params_from_iter};
 
 use super::Project;
 use super::bodies::{self, Uses};
@@ -41,13 +42,13 @@ impl Parts for Project {
     }
 
     fn replace_parts(&self, run: TraceId, old: &[u64], new: &[Part]) -> Result<()> {
-        const DELETE: &str = "DELETE FROM parts WHERE trace_id = ? AND digest = ? RETURNING id, common, is_change";
         self.writer.write(Durability::Deferred, |db| {
             let (mut still_there, mut place, mut uses) = (old.is_empty(), None, Uses::default());
             for digest in old {
-                each_row(db, DELETE, (run.to_bytes(), digest.cast_signed()), |row| {
-                    (still_there, place) = (true, place.max(row.get::<_, bool>(2)?.then_some(row.get(0)?)));
-                    uses.release(db, row)
+                let key = (run.to_bytes(), digest.cast_signed());
+                delete(db, "trace_id = ? AND digest = ?", key, "is_change", &mut uses, |id, row| {
+                    (still_there, place) = (true, place.max(row.get::<_, bool>(0)?.then_some(id)));
+                    Ok(())
                 })?;
             }
             // A run that expired meanwhile stays gone.
@@ -74,6 +75,45 @@ impl Parts for Project {
         })?;
         Ok(Changes { runs, cursor, more: count == limit })
     }
+}
+
+/// Gives how many parts the run had.
+pub(super) fn remove(db: &Connection, run: TraceId, uses: &mut Uses<'_>) -> Result<usize> {
+    Ok(delete(db, "trace_id = ?", [run.to_bytes()], "1", uses, |_, _| Ok(()))?.len())
+}
+
+/// A row that shrinks in place gives no page back, so each is deleted and inserted again.
+pub(super) fn thin(db: &Connection, run: TraceId, uses: &mut Uses<'_>) -> Result<()> {
+    const KEPT: &str = "id, trace_id, digest, received, origin, is_change, metadata";
+    const WITH_BODIES: &str = "trace_id = ? AND (length(own_bodies) NOT NULL OR id IN (SELECT part FROM bodies))";
+    let read = |_, row: &Row<'_>| (0..7).map(|column| Ok(row.get(column)?)).collect::<Result<Vec<Value>>>();
+    for kept in delete(db, WITH_BODIES, [run.to_bytes()], KEPT, uses, read)? {
+        execute(
+            db,
+            &format!("INSERT OR FAIL INTO parts ({KEPT}) VALUES (?, ?, ?, ?, ?, ?, ?)"),
+            params_from_iter(kept),
+        )?;
+    }
+    Ok(())
+}
+
+/// Deletes parts with their bodies. `read` is given each one's id and a row that begins with `columns`.
+fn delete<T>(
+    db: &Connection,
+    condition: &str,
+    values: impl Params,
+    columns: &str,
+    uses: &mut Uses<'_>,
+    mut read: impl FnMut(i64, &Row<'_>) -> Result<T>,
+) -> Result<Vec<T>> {
+    let mut statement =
+        db.prepare_cached(&format!("DELETE FROM parts WHERE {condition} RETURNING {columns}, id AS part, common"))?;
+    let deleted = statement.query_and_then(values, |row| {
+        let id = row.get("part")?;
+        uses.release(db, id, row.get_ref("common")?)?;
+        read(id, row)
+    })?;
+    deleted.collect()
 }
 
 fn insert<'a>(

@@ -11,7 +11,7 @@ use super::bodies::{self, Uses};
 use super::connection::{Durability, execute, number, rows, trace_id};
 use super::folder::{self, Files};
 use super::rollups::{self, Replacement};
-use super::{Project, runs};
+use super::{Project, parts, runs};
 use crate::paging::signed;
 use crate::{Haste, Removal, Result, RunSize, StoreError, Upkeep};
 
@@ -37,7 +37,7 @@ impl Upkeep for Project {
         const MARK: &str = "UPDATE runs SET indexed = received, thinned = received WHERE trace_id = ? RETURNING id";
         self.in_steps(runs, |db, runs, uses| {
             runs.iter().try_for_each(|run| {
-                bodies::thin(db, *run, uses)?;
+                parts::thin(db, *run, uses)?;
                 let id = rows(db, MARK, [run.to_bytes()], |row| Ok(row.get(0)?))?.pop();
                 id.map_or(Ok(()), |id| note_stale_words(db, id, false))
             })
@@ -161,8 +161,7 @@ fn remove(
         execute(db, "INSERT OR IGNORE INTO erased VALUES (?)", [run.to_bytes()])?;
         execute(db, "DELETE FROM documents WHERE trace_id = ?", [run.to_bytes()])?;
     }
-    const DELETE: &str = "DELETE FROM parts WHERE trace_id = ? RETURNING id, common";
-    let parts = rows(db, DELETE, [run.to_bytes()], |row| uses.release(db, row))?.len();
+    let parts = parts::remove(db, run, uses)?;
     let replacement = runs::delete(db, run)?;
     let record = replacement.as_ref().map(|replacement| replacement.run);
     deleted.extend(replacement);

@@ -109,6 +109,23 @@ fn what_runs_have_in_common_is_kept_once_and_goes_with_the_last() {
 }
 
 #[test]
+fn thinning_small_parts_gives_their_space_back() {
+    let (backend, _folder) = open();
+    let (store, bodies) = (store(&*backend), "x".repeat(2000));
+    store
+        .append(&Vec::from_iter((1..=2000).map(|run| Part { metadata: vec![7; 500], ..part(run, 1, &bodies) })))
+        .unwrap();
+    let changes = || store.changes(ChangeCursor::default(), 9999).unwrap();
+    let before = changes();
+    store.reclaim(Haste::Now).unwrap();
+    let full = store.disk_bytes().unwrap();
+    store.thin(&Vec::from_iter((1..=2000).map(id))).unwrap();
+    store.reclaim(Haste::Now).unwrap();
+    assert!(full - store.disk_bytes().unwrap() > 2000 * 2000);
+    assert_eq!(changes(), before);
+}
+
+#[test]
 fn bodies_from_before_format_3_are_read_thinned_and_erased() {
     let (backend, folder) = open();
     let store = store(&*backend);

@@ -125,6 +125,8 @@ impl Keeper {
 
     fn make_room(&mut self, app: &App, project: &Project) -> Result<()> {
         if self.policy.excess(project.store.disk_bytes()?) > 0 {
+            // No run should go to make room for a write-ahead log.
+            project.store.rest()?;
             project.store.reclaim(Haste::Now)?;
         }
         let excess = self.policy.excess(project.store.disk_bytes()?);
