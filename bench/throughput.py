@@ -42,7 +42,7 @@ def measure(load: Workload) -> Json:
         "… against the baseline, too": f"{indexed / baseline['spans_per_cpu_s']:.2f}x",
         "Peak resident memory (MB)": peak,
         "Disk (MB)": disk,
-        "… against the baseline's": f"{disk * MB / baseline['disk_bytes']:.2f}x",
+        "… against the baseline's": f"{disk * MB / baseline['disk_bytes']:.3f}x",
     }
 
 

@@ -17,7 +17,7 @@ use super::Counter;
 use crate::access::Admin;
 use crate::api::{ApiError, ApiResult, ApiRouter, blocking, parse_filter};
 use crate::app::App;
-use crate::pipeline::read_run;
+use crate::pipeline::read_runs;
 use crate::project::Project;
 use crate::{eval, search};
 
@@ -109,14 +109,30 @@ fn matching(app: &App, project: &Project, filter: &Filter) -> Result<BTreeSet<Tr
     for page in search::pages(project, filter.clone()) {
         found.extend(page?.iter().map(|run| run.trace_id).filter(|run| !recent.contains(run)));
     }
-    for id in recent {
-        if read_run(app, project, id)?.is_some_and(|run| filter.matches(&run))
-            && search::find_phrases(project, id, filter.phrases())?.is_some()
-        {
+    for id in picked(app, project, &Vec::from_iter(recent), |run| filter.matches(run).then_some(run.summary.trace_id))?
+    {
+        if search::find_phrases(project, id, filter.phrases())?.is_some() {
             found.insert(id);
         }
     }
     Ok(found)
+}
+
+/// The ids that `pick` takes from each of the runs, as it is now.
+fn picked<I: IntoIterator<Item = TraceId>>(
+    app: &App,
+    project: &Project,
+    runs: &[TraceId],
+    pick: impl Fn(&Run) -> I,
+) -> Result<Vec<TraceId>> {
+    let mut ids = Vec::new();
+    for runs in runs.chunks(RUNS_PER_STEP) {
+        let sizes = project.store.run_states(runs)?.into_iter().map(|stored| Some(stored?.summary.span_count));
+        for batch in read_runs(app, project, runs.iter().copied().zip(sizes)) {
+            ids.extend(batch?.iter().flat_map(&pick));
+        }
+    }
+    Ok(ids)
 }
 
 /// The runs whose records may be out of date. It waits for each to have a record, through which its twins find it.
@@ -150,15 +166,10 @@ fn copies(app: &App, project: &Project, runs: &BTreeSet<TraceId>) -> Result<Vec<
     let mut sources = Vec::from_iter(runs.iter().copied());
     while !sources.is_empty() {
         let mut found = eval::replays_of(project, &sources)?;
-        for source in sources {
-            let Some(run) = read_run(app, project, source)? else { continue };
-            for twin in twins(&run).filter(|twin| !seen.contains(twin)) {
-                // One with agents is more than a copy, and goes only when it is asked for.
-                if read_run(app, project, twin)?.is_some_and(|twin| twin.agents.is_empty()) {
-                    found.push(twin);
-                }
-            }
-        }
+        let mut twins = picked(app, project, &sources, twins)?;
+        twins.retain(|twin| !seen.contains(twin));
+        // One with agents is more than a copy, and goes only when it is asked for.
+        found.extend(picked(app, project, &twins, |twin| twin.agents.is_empty().then_some(twin.summary.trace_id))?);
         found.retain(|run| seen.insert(*run));
         copies.extend(&found);
         sources = found;
@@ -166,7 +177,7 @@ fn copies(app: &App, project: &Project, runs: &BTreeSet<TraceId>) -> Result<Vec<
     Ok(copies)
 }
 
-fn twins(run: &Run) -> impl Iterator<Item = TraceId> {
+fn twins(run: &Run) -> Vec<TraceId> {
     let links = run.linked_runs.iter().filter(|link| matches!(link.evidence, Evidence::ResponseId | Evidence::Usage));
-    links.map(|link| link.trace_id)
+    links.map(|link| link.trace_id).collect()
 }
