@@ -122,10 +122,9 @@ def damage(home: Path, short: bool) -> Figures:
 
         no_metadata, no_bodies, no_record, *whole = ledger.spans
         with closing(sqlite3.connect(server.data / "projects/default.db")) as database, database:
-            parts = "(SELECT id FROM parts WHERE trace_id = ?)"
             for change, run in [
-                (f"UPDATE parts SET metadata = substr(metadata, 1, 100) WHERE id IN {parts}", no_metadata),
-                (f"UPDATE bodies SET data = substr(data, 1, 100) WHERE part IN {parts}", no_bodies),
+                ("UPDATE parts SET metadata = substr(metadata, 1, 100) WHERE trace_id = ?", no_metadata),
+                ("UPDATE parts SET own_bodies = substr(own_bodies, 1, 100) WHERE trace_id = ?", no_bodies),
                 ("UPDATE runs SET summary = x'ffff', state = x'ff' WHERE trace_id = ?", no_record),
             ]:
                 expect(database.execute(change, [bytes.fromhex(run)]).rowcount, f"{change} changed nothing")
